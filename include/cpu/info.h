@@ -1,0 +1,78 @@
+/* What one CPU can do and which errata it has, from CPUID alone. */
+#pragma once
+
+#include "msr/backend.h"
+
+enum cpu_vendor {
+	VENDOR_OTHER,
+	VENDOR_AMD,
+	VENDOR_HYGON,
+	VENDOR_INTEL
+};
+
+/* CPUID 0x8000001B EAX. They are no prefix of each other: Zen 4 has bit 11 without bit 10. */
+#define IBS_CAP_FLAGS_VALID   BIT32(0)
+#define IBS_CAP_FETCH         BIT32(1)
+#define IBS_CAP_OP            BIT32(2)
+#define IBS_CAP_OP_COUNT      BIT32(3) /* the current count can be read and written */
+#define IBS_CAP_COUNT_OPS     BIT32(4)
+#define IBS_CAP_BRANCH_TARGET BIT32(5)
+#define IBS_CAP_LONG_PERIOD   BIT32(6) /* 27 bits, not 20 */
+#define IBS_CAP_RIP_INVALID   BIT32(7)
+#define IBS_CAP_BRANCH_FUSE   BIT32(8)
+#define IBS_CAP_FETCH_EXTD    BIT32(9)
+#define IBS_CAP_OP_DATA4      BIT32(10)
+#define IBS_CAP_ZEN4          BIT32(11) /* the L3-miss filter, and five bits of data source */
+#define IBS_CAP_LOAD_LATENCY  BIT32(12)
+#define IBS_CAP_CTL2          BIT32(13)
+#define IBS_CAP_FETCH_LATENCY BIT32(14)
+#define IBS_CAP_BIT63_FILTER  BIT32(15)
+#define IBS_CAP_STREAM_SOCKET BIT32(16)
+#define IBS_CAP_PAGE_SIZE     BIT32(19)
+
+/* Errata that change how a unit is driven, by their numbers in AMD's revision guides. */
+#define IBS_QUIRK_TWO_STEP_STOP    BIT32(0) /* 420: clearing En may leave an interrupt stuck */
+#define IBS_QUIRK_STICKY_DATA3     BIT32(1) /* 718: software must zero DATA3 */
+#define IBS_QUIRK_NO_FETCH_START   BIT32(2) /* 719: a starting fetch count is ignored */
+#define IBS_QUIRK_FETCH_EDGE       BIT32(3) /* the fetch count reloads only as En rises */
+#define IBS_QUIRK_ZERO_FETCH       BIT32(4) /* 1197: a fetch address of 0 is no sample */
+#define IBS_QUIRK_LATENCY_NEEDS_L3 BIT32(5) /* 1606: the latency filter needs the L3 filter */
+/* Bits 8 and up change only how a sample is decoded. */
+
+struct cpu_info {
+	enum cpu_vendor vendor;
+	char vendor_id[13];
+	char name[49];
+	unsigned family, model, stepping;
+	unsigned physical_bits, linear_bits;
+	bool hypervisor;
+	bool has_aperf;
+
+	uint32_t ibs_caps; /* 0 without IBS */
+	uint32_t ibs_quirks;
+	bool ibs_hidden; /* the capabilities are filled in, but firmware or a hypervisor hides IBS
+			  */
+
+	unsigned amd_lbr_depth; /* 0 without LBR v2 */
+	bool amd_lbr_freeze;
+
+	bool hybrid;
+	bool has_perf_capabilities; /* MSR 0x345 exists */
+	bool has_tsx;
+	uint32_t fixed_counters; /* a bit for each that exists */
+	bool has_arch_lbr;
+	struct cpuid_leaf arch_lbr; /* leaf 0x1C */
+};
+
+/* Asks only for leaves that the CPU announces. */
+int cpu_info_read(struct msr_backend *backend, unsigned cpu, struct cpu_info *ret);
+
+/*
+ * For samples that come without CPUID, as in a perf.data file. With @ibs_caps 0, those of the
+ * generation are assumed.
+ */
+void cpu_info_from_model(const char *vendor_id, unsigned family, unsigned model, uint32_t ibs_caps,
+			 struct cpu_info *ret);
+
+/* The "processor" object of a hello record. */
+json_t *cpu_info_to_json(const struct cpu_info *info);

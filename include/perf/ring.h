@@ -1,0 +1,26 @@
+/* A perf event and its mapped ring; see perf_event_open(2). */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include "base/reason.h"
+
+/* Returns a close-on-exec descriptor, or a negative errno. Sets attr->size. */
+int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd);
+
+/* Words a failure to open or map @what, with the cure for those that have one. Returns @error. */
+int perf_explain(int error, const char *what, struct reason *why);
+
+struct perf_ring;
+
+/* Opens @attr for all tasks on @cpu, and maps @pages of data, a power of two. */
+int perf_ring_open(struct perf_event_attr *attr, unsigned cpu, size_t pages,
+		   struct perf_ring **ret);
+void perf_ring_free(struct perf_ring *ring);
+DEFINE_CLEANUP(struct perf_ring *, perf_ring_free);
+
+int perf_ring_fd(const struct perf_ring *ring);
+
+/* The next record, in one piece even where it wraps, or NULL. It holds until the next call. */
+const struct perf_event_header *perf_ring_next(struct perf_ring *ring);

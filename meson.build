@@ -1,0 +1,46 @@
+project('ibsd', 'c', 'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'cpp_std=c++17', 'warning_level=2',
+                    'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments('-D_GNU_SOURCE', '-DIBSD_VERSION="@0@"'.format(meson.project_version()),
+                      language: ['c', 'cpp'])
+
+# The product's code gets these on top of -Wall -Wextra. CI makes them errors.
+strict = cc.get_supported_arguments(
+  '-Wconversion', '-Wshadow', '-Wformat=2', '-Wundef', '-Wvla', '-Wwrite-strings',
+  '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wimplicit-fallthrough', '-Wpointer-arith',
+)
+
+headers = include_directories('include')
+
+glib = dependency('glib-2.0', include_type: 'system')
+jansson = dependency('jansson', version: '>= 2.13')
+libm = cc.find_library('m')
+threads = dependency('threads')
+
+# A part may use only the parts before it.
+subdir('src/base')
+subdir('src/record')
+subdir('src/perf')
+subdir('src/msr')
+subdir('src/sim')
+subdir('src/cpu')
+subdir('src/pmu')
+subdir('src/sampler')
+subdir('src/task')
+subdir('src/daemon')
+subdir('src/ibsctl')
+
+subdir('man')
+subdir('systemd')
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  subdir('tests')
+endif

@@ -1,0 +1,46 @@
+#include "base/file.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+
+G_GNUC_PRINTF(1, 0) static char *read_text_at(const char *path_format, va_list arguments)
+{
+	g_autofree char *path = g_strdup_vprintf(path_format, arguments);
+	char *text;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+}
+
+char *read_text(const char *path_format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, path_format);
+	char *text = read_text_at(path_format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+int read_number(uint64_t *ret, const char *path_format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, path_format);
+	g_autofree char *text = read_text_at(path_format, arguments);
+	va_end(arguments);
+	return text ? parse_u64(text, ret) : -ENOENT;
+}
+
+int write_all(int fd, const void *data, size_t size)
+{
+	for (const char *p = data; size > 0;) {
+		ssize_t written = TEMP_FAILURE_RETRY(write(fd, p, size));
+
+		if (written < 0)
+			return -errno;
+		p += written;
+		size -= (size_t)written;
+	}
+	return 0;
+}

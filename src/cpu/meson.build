@@ -1,0 +1,7 @@
+cpu_sources = files(
+)
+cpu_needs = [msr_part]
+cpu_part = declare_dependency(
+  link_with: static_library('cpu', cpu_sources, '../base/reason.c', c_args: strict, dependencies: cpu_needs),
+  dependencies: cpu_needs,
+)

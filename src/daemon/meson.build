@@ -1,0 +1,11 @@
+daemon_sources = files(
+  '../base/reason.c',
+)
+daemon_needs = [task_part, sim_part, dependency('libsystemd'), dependency('libcap')]
+subdir('counters')
+subdir('privilege')
+
+daemon_part = declare_dependency(
+  link_with: static_library('daemon', daemon_sources, c_args: strict, dependencies: daemon_needs),
+  dependencies: daemon_needs,
+)

@@ -1,0 +1,36 @@
+/* The parameters of a subscription. */
+#pragma once
+
+#include "base/cpuset.h"
+#include "base/json.h"
+#include "pmu/setting.h"
+
+#define DEFAULT_RATE 1000U
+#define MAX_RATE     50000U
+
+/* Its strings belong to the JSON that it was parsed from. */
+struct request {
+	bool source_named;
+	enum source_id source;
+	bool cpus_named;
+	struct cpuset cpus;
+	struct setting setting;
+	enum mode mode;
+	uint64_t count;       /* samples, or intervals; 0 for no end */
+	uint64_t duration_ns; /* 0 for no end */
+	uint64_t interval_ns; /* counters */
+	uint32_t pid;
+	bool children;
+	const char *cgroup;
+	bool per_box;
+	json_t *events, *metrics; /* arrays of strings, or NULL */
+};
+
+/* -EINVAL for a parameter that is unknown, of the wrong type or out of range. */
+int request_parse(json_t *parameters, struct request *ret, struct reason *why);
+
+/* Once the source is settled: -EINVAL for a parameter that means nothing to it. */
+int request_check_source(json_t *parameters, enum source_id source, struct reason *why);
+
+/* The "parameters" of a start record: what is in force, defaults included. */
+json_t *request_to_json(const struct request *request);

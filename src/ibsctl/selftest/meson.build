@@ -1,0 +1,1 @@
+ibsctl_sources += files()

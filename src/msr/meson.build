@@ -1,0 +1,8 @@
+msr_sources = files(
+  'backend.c',
+)
+msr_needs = [record_part]
+msr_part = declare_dependency(
+  link_with: static_library('msr', msr_sources, c_args: strict, dependencies: msr_needs),
+  dependencies: msr_needs,
+)

@@ -1,0 +1,7 @@
+perf_sources = files(
+)
+perf_needs = [base_part]
+perf_part = declare_dependency(
+  link_with: static_library('perf', perf_sources, '../base/reason.c', c_args: strict, dependencies: perf_needs),
+  dependencies: perf_needs,
+)

@@ -1,0 +1,1 @@
+pmu_sources += files()

@@ -1,0 +1,1 @@
+reader_part = record_part

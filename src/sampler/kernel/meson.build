@@ -1,0 +1,1 @@
+sampler_sources += files()

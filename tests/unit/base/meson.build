@@ -1,0 +1,3 @@
+unit_tests += [
+  {'name': 'base/cpuset', 'needs': base_part},
+]

@@ -1,0 +1,29 @@
+# Each folder adds its tests: NAME.c, and the files in 'with'.
+# The suite "threaded" is what CI runs under ThreadSanitizer.
+unit_tests = []
+subdir('base')
+subdir('record')
+subdir('perf')
+subdir('msr')
+subdir('sim')
+subdir('cpu')
+subdir('decode')
+subdir('ibs')
+subdir('lbr')
+subdir('counters')
+subdir('sampler')
+subdir('kernel')
+subdir('task')
+subdir('daemon')
+subdir('report')
+subdir('export')
+subdir('service')
+
+foreach unit : unit_tests
+  program = executable(unit['name'].underscorify(), unit['name'] + '.c', unit.get('with', []),
+    include_directories: include_directories('.', '../../src'),
+    dependencies: [cmocka, unit['needs']],
+  )
+  test(unit['name'], program, env: test_environment, timeout: 120,
+       suite: unit.get('threaded', false) ? ['unit', 'threaded'] : ['unit'])
+endforeach
