@@ -14,7 +14,10 @@ int perf_explain(int error, const char *what, struct reason *why);
 
 struct perf_ring;
 
-/* Opens @attr for all tasks on @cpu, and maps @pages of data, a power of two. */
+/*
+ * Opens @attr for all tasks on @cpu, and maps @pages of data, a power of two. -ENOBUFS: they would
+ * pass the limit on locked memory.
+ */
 int perf_ring_open(struct perf_event_attr *attr, unsigned cpu, size_t pages,
 		   struct perf_ring **ret);
 void perf_ring_free(struct perf_ring *ring);

@@ -1,7 +1,8 @@
 perf_sources = files(
+  'ring.c',
 )
 perf_needs = [base_part]
 perf_part = declare_dependency(
-  link_with: static_library('perf', perf_sources, '../base/reason.c', c_args: strict, dependencies: perf_needs),
+  link_with: static_library('perf', perf_sources, c_args: strict, dependencies: perf_needs),
   dependencies: perf_needs,
 )
