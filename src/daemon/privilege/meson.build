@@ -1,1 +1,1 @@
-daemon_sources += files()
+daemon_sources += files('privilege.c')
