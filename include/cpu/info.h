@@ -1,6 +1,7 @@
 /* What one CPU can do and which errata it has, from CPUID alone. */
 #pragma once
 
+#include "base/json.h"
 #include "msr/backend.h"
 
 enum cpu_vendor {
@@ -37,12 +38,29 @@ enum cpu_vendor {
 #define IBS_QUIRK_FETCH_EDGE       BIT32(3) /* the fetch count reloads only as En rises */
 #define IBS_QUIRK_ZERO_FETCH       BIT32(4) /* 1197: a fetch address of 0 is no sample */
 #define IBS_QUIRK_LATENCY_NEEDS_L3 BIT32(5) /* 1606: the latency filter needs the L3 filter */
-/* Bits 8 and up change only how a sample is decoded. */
+
+/* Errata, and differences that no capability announces, that change only how a sample reads. */
+#define IBS_QUIRK_WC_DATA2         BIT32(8)  /* 484: DATA2 is junk for write-combining memory */
+#define IBS_QUIRK_WRONG_TARGET     BIT32(9)  /* 717: the branch target may be wrong */
+#define IBS_QUIRK_NO_ICACHE_MISS   BIT32(10) /* 1238 */
+#define IBS_QUIRK_SHARED_MISS      BIT32(11) /* 1293: junk for prefetches and joined misses */
+#define IBS_QUIRK_FETCH_PAGES_ZEN3 BIT32(12) /* 1347: a fetch's page size has another code */
+#define IBS_QUIRK_FETCH_PAGE_16K   BIT32(13) /* the code that others reserve means 16K */
+#define IBS_QUIRK_FETCH_NEEDS_PHYS BIT32(14) /* no fetch status without a physical address */
+#define IBS_QUIRK_NO_LINE_STATE    BIT32(15) /* DATA2 lacks CacheHitSt */
+#define IBS_QUIRK_NO_REMOTE        BIT32(16) /* DATA2 lacks RmtNode */
+#define IBS_QUIRK_SOURCE_L3        BIT32(17) /* data source 1, of three bits, is the local L3 */
+#define IBS_QUIRK_BRANCH_RESYNC    BIT32(18) /* DATA has BrnResync */
+#define IBS_QUIRK_FORWARDING       BIT32(19) /* DATA3 has bank conflicts and store forwarding */
+#define IBS_QUIRK_NO_MISS_DETAIL   BIT32(20) /* DATA3 lacks bits 31:20 and 63:48 */
+#define IBS_QUIRK_NO_MICROCODE     BIT32(21) /* DATA lacks Microcode */
+#define IBS_QUIRK_NO_FETCH_L2      BIT32(22) /* FETCH_CTL lacks L2Miss */
 
 struct cpu_info {
 	enum cpu_vendor vendor;
 	char vendor_id[13];
 	char name[49];
+	const char *generation; /* of an AMD or Hygon core that we know, as "Zen 4"; else NULL */
 	unsigned family, model, stepping;
 	unsigned physical_bits, linear_bits;
 	bool hypervisor;
@@ -50,10 +68,9 @@ struct cpu_info {
 
 	uint32_t ibs_caps; /* 0 without IBS */
 	uint32_t ibs_quirks;
-	bool ibs_hidden; /* the capabilities are filled in, but firmware or a hypervisor hides IBS
-			  */
+	bool ibs_hidden; /* its leaf is filled in, but firmware or a hypervisor turned IBS off */
 
-	unsigned amd_lbr_depth; /* 0 without LBR v2 */
+	unsigned amd_lbr_depth; /* as announced; 0 without LBR v2 */
 	bool amd_lbr_freeze;
 
 	bool hybrid;
