@@ -4,9 +4,10 @@
 #include "cpu/info.h"
 
 /*
- * Both fill in source, ip, mode and the fields of their unit in a zeroed @sample, and leave the
- * rest to the caller. A field whose register is missing from @raw stays absent. They return false
- * if the registers hold no sample: the valid bit is clear, or an erratum rules it out.
+ * Both fill in source, ip, mode, the programmed period and the fields of their unit in a zeroed
+ * @sample, and leave the rest to the caller. A field stays absent if its register, or the one with
+ * its valid bit, is missing from @raw; only the control register's valid bit is taken on trust.
+ * They return false if the registers hold no sample: that bit is clear, or an erratum rules it out.
  */
 bool ibs_op_decode(const struct cpu_info *info, const struct ibs_registers *raw,
 		   struct sample *sample);

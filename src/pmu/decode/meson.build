@@ -1,1 +1,5 @@
-pmu_sources += files()
+pmu_sources += files(
+  'fetch.c',
+  'memory.c',
+  'op.c',
+)
