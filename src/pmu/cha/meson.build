@@ -1,1 +1,1 @@
-pmu_sources += files()
+pmu_sources += files('driver.c', 'generation.c', 'place.c')

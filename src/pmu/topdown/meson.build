@@ -1,1 +1,1 @@
-pmu_sources += files()
+pmu_sources += files('decode.c', 'driver.c')

@@ -1,0 +1,364 @@
+/*
+ * Runs the same events on every box of a die.
+ *
+ * Only controls and filters are ever written. The counters run free and are subtracted at their
+ * width, because a box's reset bits and the global freeze would reach other tools' counts, and the
+ * bit that freezes a Skylake box erases the events of a Sapphire Rapids one.
+ */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "registers.h"
+
+/* The counter of box 0 that is borrowed to see the clock run: the one that perf takes last. */
+#define WITNESS         (CHA_COUNTERS - 1)
+#define WITNESS_WAIT_NS (10 * NS_PER_US)
+
+struct cha_state {
+	const struct cha_layout *layout;
+	unsigned box_count;
+	uint32_t package, die;
+
+	/* What we program; a filter that no event obeys is left alone. */
+	bool uses_filter[CHA_FILTERS];
+	uint64_t filters[CHA_FILTERS];
+	uint64_t witness_found;
+
+	uint64_t read_ns;
+	uint64_t counts[CHA_MAX_BOXES][CHA_COUNTERS];
+};
+
+static bool is_counting(const struct cha_layout *layout, uint64_t control)
+{
+	return (layout->enable ? control & layout->enable : control) != 0;
+}
+
+/* Other units lie behind the last box, so the end can't be found by waiting for a fault. */
+static int count_boxes(struct unit *unit, const struct cha_generation *generation,
+		       struct reason *why)
+{
+	uint64_t value = 0;
+
+	int r = unit_read(unit, generation->box_count_reg, &value);
+	if (r < 0 && r != -EIO)
+		return unit_explain(unit, r, why);
+
+	/* The register reads 0 on the large Emerald Rapids die. */
+	uint64_t count = value & generation->box_count_field;
+	if (count == 0 || count > generation->most_boxes)
+		count = msr_fact(unit->backend, unit->cpu, FACT_CHA_BOXES, 0);
+	if (count == 0 || count > generation->most_boxes)
+		return refuse(why, -EOPNOTSUPP,
+			      "neither MSR 0x%x, sysfs nor PCI tells how many CHA boxes this %s "
+			      "has; try: modprobe intel-uncore",
+			      generation->box_count_reg, generation->name);
+	return (int)count;
+}
+
+static int cha_probe(struct unit *unit, struct reason *why)
+{
+	struct cha_state *state = unit->state;
+	const struct cha_generation *generation = cha_generation_of(unit->info, why);
+
+	if (!generation)
+		return -EOPNOTSUPP;
+	if (unit->info->hypervisor)
+		return refuse(why, -EOPNOTSUPP,
+			      "this is a virtual machine, and the CHA counters belong to its host");
+
+	int count = count_boxes(unit, generation, why);
+	if (count < 0)
+		return count;
+
+	state->layout = generation->layout;
+	state->box_count = (unsigned)count;
+	state->package = (uint32_t)msr_fact(unit->backend, unit->cpu, FACT_PACKAGE, 0);
+	state->die = (uint32_t)msr_fact(unit->backend, unit->cpu, FACT_DIE, 0);
+	return 0;
+}
+
+static int cha_check(const struct cpu_info *info, struct setting *setting, struct reason *why)
+{
+	const struct cha_generation *generation = cha_generation_of(info, why);
+
+	if (!generation)
+		return -EOPNOTSUPP;
+
+	const struct cha_layout *layout = generation->layout;
+	for (unsigned i = 0; i < CHA_COUNTERS; i++) {
+		const struct cha_event *event = &setting->events[i];
+
+		if (event->control &&
+		    ((event->control & ~cha_config_bits(layout)) != layout->enable ||
+		     (event->filter & ~(layout->tid | layout->selectors))))
+			return refuse(why, -EINVAL,
+				      "%s has no CHA event 0x%" PRIx64 " with filter 0x%" PRIx64,
+				      generation->name, event->control, event->filter);
+	}
+	return 0;
+}
+
+static void merge_filters(struct unit *unit)
+{
+	struct cha_state *state = unit->state;
+	uint64_t value = 0;
+	uint64_t mask = 0;
+
+	for (unsigned i = 0; i < CHA_COUNTERS; i++) {
+		value |= unit->setting.events[i].filter;
+		mask |= unit->setting.events[i].filter_mask;
+	}
+	for (unsigned i = 0; i < CHA_FILTERS; i++) {
+		state->filters[i] = (uint32_t)(value >> (32 * i));
+		state->uses_filter[i] =
+			i < state->layout->filter_count && (uint32_t)(mask >> (32 * i)) != 0;
+	}
+}
+
+static void plan_restore(struct undo_plan *plan, uint32_t reg, uint64_t ours, uint64_t found)
+{
+	if (ours != found)
+		undo_plan_add(plan, (struct undo_step){ .test_reg = reg,
+							.test_mask = UINT64_MAX,
+							.test_value = ours,
+							.reg = reg,
+							.mask = UINT64_MAX,
+							.value = found });
+}
+
+static int check_thawed(struct unit *unit, unsigned box, struct reason *why)
+{
+	const struct cha_state *state = unit->state;
+	uint32_t reg = state->layout->box_base(box);
+	uint64_t value;
+
+	int r = unit_read(unit, reg, &value);
+	if (r < 0)
+		return unit_explain(unit, r, why);
+	if (value & state->layout->frozen)
+		return refuse(
+			why, -EBUSY,
+			"another tool has frozen CHA box %u of package %u (MSR 0x%x is 0x%" PRIx64
+			"); if it has ended, write 0 there",
+			box, state->package, reg, value);
+	return 0;
+}
+
+/* The plan takes the events away before their filter. */
+static int claim_box(struct unit *unit, unsigned box, struct undo_plan *plan, struct reason *why)
+{
+	struct cha_state *state = unit->state;
+	uint64_t found;
+
+	for (unsigned i = 0; i < CHA_COUNTERS; i++) {
+		uint32_t reg = cha_control_reg(state->layout, box, i);
+
+		int r = unit_read(unit, reg, &found);
+		if (r < 0)
+			return unit_explain(unit, r, why);
+		if (is_counting(state->layout, found))
+			return refuse(
+				why, -EBUSY,
+				"another tool, such as perf, pcm or likwid, is using CHA box %u "
+				"of package %u (MSR 0x%x is 0x%" PRIx64 ")",
+				box, state->package, reg, found);
+
+		if (unit->setting.events[i].control)
+			plan_restore(plan, reg, unit->setting.events[i].control, found);
+		if (box == 0 && i == WITNESS) {
+			state->witness_found = found;
+			plan_restore(plan, reg, state->layout->clockticks | state->layout->enable,
+				     found);
+		}
+	}
+
+	for (unsigned i = 0; i < CHA_FILTERS; i++) {
+		uint32_t reg = cha_filter_reg(state->layout, box, i);
+
+		if (!state->uses_filter[i])
+			continue;
+		int r = unit_read(unit, reg, &found);
+		if (r < 0)
+			return unit_explain(unit, r, why);
+		plan_restore(plan, reg, state->filters[i], found);
+	}
+	return check_thawed(unit, box, why);
+}
+
+static int cha_claim(struct unit *unit, struct undo_plan *plan, struct reason *why)
+{
+	const struct cha_state *state = unit->state;
+	int r = 0;
+
+	merge_filters(unit);
+	for (unsigned box = 0; r >= 0 && box < state->box_count; box++)
+		r = claim_box(unit, box, plan, why);
+	return r;
+}
+
+static int program_box(struct unit *unit, unsigned box)
+{
+	const struct cha_state *state = unit->state;
+	int r = 0;
+
+	for (unsigned i = 0; r >= 0 && i < CHA_FILTERS; i++)
+		if (state->uses_filter[i])
+			r = unit_write(unit, cha_filter_reg(state->layout, box, i),
+				       state->filters[i]);
+	for (unsigned i = 0; r >= 0 && i < CHA_COUNTERS; i++)
+		if (unit->setting.events[i].control)
+			r = unit_write(unit, cha_control_reg(state->layout, box, i),
+				       unit->setting.events[i].control);
+	return r;
+}
+
+/* -EBUSY unless the box holds what we programmed, and nobody else's event. */
+static int check_box(struct unit *unit, unsigned box)
+{
+	const struct cha_state *state = unit->state;
+	uint64_t value;
+
+	for (unsigned i = 0; i < CHA_COUNTERS; i++) {
+		uint64_t ours = unit->setting.events[i].control;
+
+		int r = unit_read(unit, cha_control_reg(state->layout, box, i), &value);
+		if (r < 0)
+			return r;
+		if (ours ? value != ours : is_counting(state->layout, value))
+			return -EBUSY;
+	}
+
+	for (unsigned i = 0; i < CHA_FILTERS; i++) {
+		if (!state->uses_filter[i])
+			continue;
+		int r = unit_read(unit, cha_filter_reg(state->layout, box, i), &value);
+		if (r < 0)
+			return r;
+		if (value != state->filters[i])
+			return -EBUSY;
+	}
+	return check_thawed(unit, box, NULL);
+}
+
+/*
+ * Reads every counter and then every control, so the counts lie between two checks of ownership:
+ * this sweep's and the last one's. Returns 1 if any counter has moved.
+ */
+static int sweep(struct unit *unit, struct cha_reading *ret)
+{
+	struct cha_state *state = unit->state;
+	uint64_t now = msr_now_ns(unit->backend, unit->cpu);
+	uint64_t moved = 0;
+
+	for (unsigned box = 0; box < state->box_count; box++)
+		for (unsigned i = 0; i < CHA_COUNTERS; i++) {
+			uint64_t count = state->counts[box][i];
+
+			if (unit->setting.events[i].control) {
+				int r = unit_read(unit, cha_counter_reg(state->layout, box, i),
+						  &count);
+				if (r < 0)
+					return r;
+			}
+			ret->counts[box][i] = (count - state->counts[box][i]) & CHA_COUNTER_BITS;
+			moved |= ret->counts[box][i];
+			state->counts[box][i] = count;
+		}
+	ret->elapsed_ns = now - state->read_ns;
+	state->read_ns = now;
+
+	for (unsigned box = 0; box < state->box_count; box++) {
+		int r = check_box(unit, box);
+		if (r < 0)
+			return r;
+	}
+	return moved != 0;
+}
+
+/*
+ * The global freeze can't be read on every generation, so count clockticks for a moment. -EBUSY if
+ * none come.
+ */
+static int check_clock_runs(struct unit *unit)
+{
+	struct cha_state *state = unit->state;
+	const struct cha_layout *layout = state->layout;
+	uint32_t control = cha_control_reg(layout, 0, WITNESS);
+	uint32_t counter = cha_counter_reg(layout, 0, WITNESS);
+	uint64_t ours = unit->setting.events[WITNESS].control;
+	uint64_t before;
+
+	int r = unit_write(unit, control, layout->clockticks | layout->enable);
+	if (r >= 0)
+		r = unit_read(unit, counter, &before);
+	if (r < 0)
+		return r;
+
+	msr_delay(unit->backend, unit->cpu, WITNESS_WAIT_NS);
+	r = unit_write(unit, control, ours ? ours : state->witness_found);
+	if (r >= 0)
+		r = unit_read(unit, counter, &state->counts[0][WITNESS]);
+	if (r < 0)
+		return r;
+	return state->counts[0][WITNESS] == before ? -EBUSY : 0;
+}
+
+static int cha_start(struct unit *unit, struct reason *why)
+{
+	const struct cha_state *state = unit->state;
+	struct cha_reading baseline;
+	int r = 0;
+
+	for (unsigned box = 0; r >= 0 && box < state->box_count; box++)
+		r = program_box(unit, box);
+	if (r >= 0)
+		r = sweep(unit, &baseline);
+	if (r == -EBUSY)
+		return refuse(why, -EOPNOTSUPP,
+			      "the CHA controls of package %u don't keep what is written to them; "
+			      "firmware may have locked the uncore",
+			      state->package);
+
+	if (r >= 0)
+		r = check_clock_runs(unit);
+	if (r == -EBUSY)
+		return refuse(why, r,
+			      "the uncore counters of package %u stand still: firmware or another "
+			      "tool has left them frozen; see ibsctl-stat(1)",
+			      state->package);
+	return r < 0 ? unit_explain(unit, r, why) : 0;
+}
+
+static int cha_read(struct unit *unit, bool last UNUSED, struct reading *ret)
+{
+	const struct cha_state *state = unit->state;
+
+	/* Nothing but zeros is either the truth or a freeze. */
+	int r = sweep(unit, &ret->cha);
+	if (r == 0)
+		r = check_clock_runs(unit);
+	if (r < 0)
+		return r;
+
+	ret->cha.package = state->package;
+	ret->cha.die = state->die;
+	ret->cha.box_count = state->box_count;
+	for (unsigned i = 0; i < CHA_COUNTERS; i++)
+		ret->cha.events[i] = unit->setting.events[i];
+	ret->valid = true;
+	return 0;
+}
+
+const struct unit_driver cha_driver = {
+	.name = "cha",
+	.state_size = sizeof(struct cha_state),
+	.risk = RISK_WRITE,
+	.per_die = true,
+	.writable = cha_writable,
+	.probe = cha_probe,
+	.check = cha_check,
+	.claim = cha_claim,
+	.start = cha_start,
+	.read = cha_read,
+};
