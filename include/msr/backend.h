@@ -36,6 +36,9 @@ enum msr_risk {
 	RISK_INTERRUPT, /* the unit raises NMIs, which we mask but can't rule out */
 };
 
+/* RISK_INTERRUPT is the whole host's affair, and may be asked about for this. */
+#define ANY_CPU MAX_CPUS
+
 /* Who ran, where a backend knows without being the hardware. */
 struct msr_task {
 	uint32_t pid, tid;

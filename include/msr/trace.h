@@ -12,11 +12,10 @@ int msr_trace_open(struct msr_backend *inner, const char *path, struct msr_backe
 /* Once a driver strays, every access fails with -EPROTO and msr_health() names the line. */
 int msr_replay_open(const char *path, struct msr_backend **ret, struct reason *why);
 
-bool msr_is_replay(const struct msr_backend *backend);
 /* The note that @cpu's stream has come to, without passing it; NULL at anything else. */
-const char *msr_replay_next_note(struct msr_backend *replay, unsigned cpu);
+const char *msr_replay_next_note(struct msr_backend *backend, unsigned cpu);
 /* Fails the replay unless all of @cpu's stream has been played. */
-void msr_replay_expect_end(struct msr_backend *replay, unsigned cpu);
+void msr_replay_expect_end(struct msr_backend *backend, unsigned cpu);
 
 enum trace_verb {
 	TRACE_READ,  /* key is the register, value[0] its content */
@@ -47,7 +46,7 @@ struct trace_file {
 	size_t own_code_count;
 	GArray *events; /* struct trace_event, in the file's order */
 	GStringChunk *texts;
-	bool cut_short; /* the last line was incomplete, and is left out */
+	bool cut_short; /* it has no "end" line; an incomplete last line is left out */
 };
 
 /* Reads a trace of this or any earlier version. -EBADMSG: it isn't a trace at all. */

@@ -79,3 +79,4 @@ int unit_explain(const struct unit *unit, int error, struct reason *why);
  * be run again from the top at any time.
  */
 int unit_undo(struct unit *unit, const struct undo_plan *plan);
+bool undo_step_is_allowed(const struct unit_driver *driver, const struct undo_step *step);

@@ -1,5 +1,12 @@
 msr_sources = files(
   'backend.c',
+  'dev.c',
+  'gate.c',
+  'host.c',
+  'replay.c',
+  'trace.c',
+  'trace_file.c',
+  'trace_line.c',
 )
 msr_needs = [record_part]
 msr_part = declare_dependency(

@@ -1,4 +1,5 @@
 pmu_sources = files(
+  'unit.c',
 )
 pmu_needs = [cpu_part]
 subdir('decode')
@@ -8,6 +9,6 @@ subdir('cha')
 subdir('topdown')
 
 pmu_part = declare_dependency(
-  link_with: static_library('pmu', pmu_sources, '../base/reason.c', c_args: strict, dependencies: pmu_needs),
+  link_with: static_library('pmu', pmu_sources, c_args: strict, dependencies: pmu_needs),
   dependencies: pmu_needs,
 )
