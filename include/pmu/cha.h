@@ -75,6 +75,12 @@ uint64_t cha_config_bits(const struct cha_layout *layout);
  */
 struct cha_event cha_event_of(const struct cha_layout *layout, uint64_t config, uint64_t config1);
 
+/* perf writes both umasks as one number, the extended one above the other. */
+static inline uint64_t cha_spread_umask(uint64_t umask)
+{
+	return field_put(CHA_CTL_UMASK, umask) | field_put(CHA_CTL_UMASK_EXT, umask >> 8);
+}
+
 /* Whether they count the same thing. */
 static inline bool cha_event_equal(const struct cha_event *a, const struct cha_event *b)
 {

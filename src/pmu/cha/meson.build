@@ -1,1 +1,1 @@
-pmu_sources += files('driver.c', 'generation.c', 'place.c')
+pmu_sources += files('driver.c', 'generation.c', 'metric.c', 'place.c')
