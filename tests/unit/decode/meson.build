@@ -1,1 +1,5 @@
-unit_tests += []
+unit_tests += [
+  {'name': 'decode/examples', 'with': files('record.c'), 'needs': pmu_part},
+  {'name': 'decode/junk', 'with': files('record.c'), 'needs': pmu_part},
+  {'name': 'decode/published', 'with': files('record.c'), 'needs': pmu_part},
+]
