@@ -1,1 +1,6 @@
-pmu_sources += files()
+pmu_sources += files(
+  'driver.c',
+  'entry.c',
+  'flavour.c',
+  'ring.c',
+)
