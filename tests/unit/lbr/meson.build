@@ -1,1 +1,3 @@
-unit_tests += []
+unit_tests += [
+  {'name': 'lbr/entry', 'needs': pmu_part},
+]
