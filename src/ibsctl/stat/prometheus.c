@@ -1,0 +1,278 @@
+/*
+ * The text format wants the series of a family together, under one HELP and TYPE, and one bad line
+ * loses the whole file. Boxes have families of their own, so that no sum counts anything twice.
+ */
+#include "prometheus.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/cpuset.h"
+#include "pmu/cha_metric.h"
+#include "table.h"
+
+#define WORLD_READABLE 0644
+#define EVERYWHERE     UINT_MAX
+
+struct series {
+	double value;
+	unsigned place;
+	bool shown;
+};
+
+struct family {
+	char *help;
+	bool is_counter;
+	GTree *series; /* struct series, by its labels */
+};
+
+struct prometheus {
+	char *path;
+	GTree *families; /* struct family, by name */
+
+	/* Places whose interval in progress is cut short. Its gauges would stay for the whole
+	 * pause. */
+	struct cpuset interrupted;
+};
+
+/* Where the series of one record go. */
+struct target {
+	struct prometheus *prometheus;
+	const char *prefix;
+	const char *labels;
+	unsigned place;
+};
+
+static int compare_names(const void *a, const void *b, void *userdata UNUSED)
+{
+	return strverscmp(a, b);
+}
+
+static void family_free(void *pointer)
+{
+	struct family *family = pointer;
+
+	g_free(family->help);
+	g_tree_unref(family->series);
+	g_free(family);
+}
+
+int prometheus_new(const char *path, struct prometheus **ret, struct reason *why)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+	struct stat status;
+
+	if (!*path || strcmp(path, "-") == 0 ||
+	    (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+		return refuse(why, -EINVAL,
+			      "--prometheus replaces a regular file, which \"%s\" is not", path);
+	if (access(folder, W_OK | X_OK) < 0)
+		return refuse(why, -errno, "can't create files in %s: %s", folder,
+			      g_strerror(errno));
+
+	*ret = g_new0(struct prometheus, 1);
+	(*ret)->path = g_strdup(path);
+	(*ret)->families = g_tree_new_full(compare_names, NULL, g_free, family_free);
+	return 0;
+}
+
+void prometheus_free(struct prometheus *prometheus)
+{
+	if (!prometheus)
+		return;
+	g_free(prometheus->path);
+	g_tree_unref(prometheus->families);
+	g_free(prometheus);
+}
+
+/* key="value". The caller frees it. */
+static char *label(const char *key, const char *value)
+{
+	GString *text = g_string_new(NULL);
+
+	g_string_printf(text, "%s=\"", key);
+	for (const char *c = value; *c; c++) {
+		if (strchr("\\\"\n", *c))
+			g_string_append_c(text, '\\');
+		g_string_append_c(text, *c == '\n' ? 'n' : *c);
+	}
+	g_string_append_c(text, '"');
+	return g_string_free(text, FALSE);
+}
+
+/* A name that ends in _total is a counter, which @value adds to. @more is a label, or NULL. */
+static void put(const struct target *target, const char *suffix, const char *help, const char *more,
+		double value)
+{
+	g_autofree char *name = g_strdelimit(g_strconcat(target->prefix, suffix, NULL), "-", '_');
+	g_autofree char *labels = g_strjoin(",", target->labels, more, NULL);
+	struct family *family = g_tree_lookup(target->prometheus->families, name);
+
+	if (!family) {
+		family = g_new(struct family, 1);
+		*family = (struct family){ g_strdup(help), g_str_has_suffix(name, "_total"),
+					   g_tree_new_full(compare_names, NULL, g_free, g_free) };
+		g_tree_insert(target->prometheus->families, g_steal_pointer(&name), family);
+	}
+
+	struct series *series = g_tree_lookup(family->series, labels);
+	if (!series) {
+		series = g_new0(struct series, 1);
+		g_tree_insert(family->series, g_steal_pointer(&labels), series);
+	}
+	series->place = target->place;
+	series->value = family->is_counter ? series->value + value : value;
+	series->shown =
+		family->is_counter || !cpuset_has(&target->prometheus->interrupted, target->place);
+}
+
+static void put_cha(const struct target *target, const json_t *record)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(json_object_get(record, "events"), name, value) {
+		g_autofree char *event = label("event", name);
+
+		put(target, "events_total", "Occurrences of a CHA event", event,
+		    json_number_value(value));
+	}
+	json_object_foreach(json_object_get(record, "metrics"), name, value) {
+		const struct cha_metric *metric = cha_metric_find(name);
+
+		if (!metric)
+			continue;
+		g_autofree char *suffix = g_strconcat(metric->name, metric->unit->base_name, NULL);
+		put(target, suffix, metric->description, NULL,
+		    json_number_value(value) * metric->unit->base_scale);
+	}
+	if (json_object_get(record, "boxes"))
+		put(target, "boxes", "CHA boxes in the package's sums", NULL,
+		    (double)record_integer(record, "boxes"));
+}
+
+static void put_part(const struct target *target, const json_t *record, unsigned level,
+		     const char *name)
+{
+	const json_t *share = json_object_get(record, name);
+	g_autofree char *part = label("part", name);
+
+	if (!share)
+		return;
+	put(target, level == 1 ? "level1_slots_total" : "level2_slots_total",
+	    "Pipeline slots, by what became of them", part,
+	    json_number_value(share) * (double)record_integer(record, "slots"));
+	put(target, level == 1 ? "level1_ratio" : "level2_ratio",
+	    "Share of all pipeline slots in the last interval", part, json_number_value(share));
+}
+
+static void put_topdown(const struct target *target, const json_t *record)
+{
+	put(target, "slots_total", "Pipeline slots while the CPU was not idle", NULL,
+	    (double)record_integer(record, "slots"));
+	for (unsigned i = 0; i < TOPDOWN_LEVEL1_PARTS; i++) {
+		put_part(target, record, 1, topdown_families[i].name);
+		put_part(target, record, 2, topdown_families[i].measured);
+		put_part(target, record, 2, topdown_families[i].remainder);
+	}
+}
+
+static void put_record(struct prometheus *prometheus, const json_t *record)
+{
+	static const char *const places[] = { "cpu", "package", "die", "box" };
+	bool is_cha = strcmp(record_text(record, "type"), source_names[SOURCE_CHA]) == 0;
+	const char *cha_prefix = json_object_get(record, "box") ? "ibsd_cha_box_" : "ibsd_cha_";
+	g_autofree char *origin = label("origin", record_text(record, "origin"));
+	g_autoptr(GString) labels = g_string_new(origin);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+		if (json_object_get(record, places[i]))
+			g_string_append_printf(labels, ",%s=\"%" PRIu64 "\"", places[i],
+					       record_integer(record, places[i]));
+
+	struct target target = { prometheus, is_cha ? cha_prefix : "ibsd_topdown_", labels->str,
+				 (unsigned)record_integer(record, is_cha ? "package" : "cpu") };
+	put(&target, "counted_seconds_total", "Time for which the counters ran", NULL,
+	    (double)record_integer(record, "interval_ns") / NS_PER_S);
+	if (is_cha)
+		put_cha(&target, record);
+	else
+		put_topdown(&target, record);
+}
+
+static void withdraw_gauges(struct prometheus *prometheus, unsigned place)
+{
+	for (GTreeNode *named = g_tree_node_first(prometheus->families); named;
+	     named = g_tree_node_next(named)) {
+		const struct family *family = g_tree_node_value(named);
+
+		for (GTreeNode *labelled = g_tree_node_first(family->series); labelled;
+		     labelled = g_tree_node_next(labelled)) {
+			struct series *series = g_tree_node_value(labelled);
+
+			if (!family->is_counter && (place == EVERYWHERE || place == series->place))
+				series->shown = false;
+		}
+	}
+}
+
+static void format_family(GString *text, const char *name, const struct family *family)
+{
+	g_string_append_printf(text, "# HELP %s %s.\n# TYPE %s %s\n", name, family->help, name,
+			       family->is_counter ? "counter" : "gauge");
+	for (GTreeNode *labelled = g_tree_node_first(family->series); labelled;
+	     labelled = g_tree_node_next(labelled)) {
+		const struct series *series = g_tree_node_value(labelled);
+
+		if (series->shown)
+			g_string_append_printf(text, "%s{%s} %.15g\n", name,
+					       (const char *)g_tree_node_key(labelled),
+					       series->value);
+	}
+}
+
+/* GLib's temporary file doesn't end in .prom, so the collector never sees half of one. */
+static int write_file(const struct prometheus *prometheus, struct reason *why)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GError) error = NULL;
+
+	for (GTreeNode *named = g_tree_node_first(prometheus->families); named;
+	     named = g_tree_node_next(named))
+		format_family(text, g_tree_node_key(named), g_tree_node_value(named));
+
+	mode_t mask = umask(0);
+	bool written =
+		g_file_set_contents_full(prometheus->path, text->str, (gssize)text->len,
+					 G_FILE_SET_CONTENTS_CONSISTENT, WORLD_READABLE, &error);
+	(void)umask(mask);
+	return written ? 0
+		       : refuse(why, -EIO, "can't replace %s: %s", prometheus->path,
+				error->message);
+}
+
+int prometheus_add_interval(struct prometheus *prometheus, const json_t *records,
+			    struct reason *why)
+{
+	size_t index;
+	json_t *record;
+
+	withdraw_gauges(prometheus, EVERYWHERE);
+	json_array_foreach(records, index, record)
+		put_record(prometheus, record);
+	prometheus->interrupted = (struct cpuset){ 0 };
+	return write_file(prometheus, why);
+}
+
+int prometheus_pause(struct prometheus *prometheus, unsigned place, struct reason *why)
+{
+	if (place >= MAX_CPUS || !g_tree_nnodes(prometheus->families))
+		return 0;
+
+	cpuset_add(&prometheus->interrupted, place);
+	withdraw_gauges(prometheus, place);
+	return write_file(prometheus, why);
+}
