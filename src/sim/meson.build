@@ -1,9 +1,24 @@
 sim_sources = files(
+  'apic.c',
+  'cha.c',
+  'cha_events.c',
+  'ibs.c',
+  'ibs_sample.c',
+  'inspect.c',
+  'lbr.c',
+  'lbr_ring.c',
+  'lbr_script.c',
+  'machine.c',
+  'model.c',
+  'options.c',
+  'timeline.c',
+  'topdown.c',
+  'workload.c',
 )
 sim_needs = [msr_part, perf_part]
 subdir('timer')
 
 sim_part = declare_dependency(
-  link_with: static_library('sim', sim_sources, '../base/reason.c', c_args: strict, dependencies: sim_needs),
+  link_with: static_library('sim', sim_sources, c_args: strict, dependencies: sim_needs),
   dependencies: sim_needs,
 )

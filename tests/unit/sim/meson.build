@@ -1,1 +1,3 @@
-unit_tests += []
+unit_tests += [
+  {'name': 'sim/machine', 'needs': sim_part, 'threaded': true},
+]

@@ -1,0 +1,456 @@
+/* The two IBS units: their control registers, their counters, and the latch. */
+#include "ibs.h"
+
+#include <inttypes.h>
+
+#define LATE_NS      (20 * NS_PER_US)
+#define VERY_LATE_NS (500 * NS_PER_US)
+#define PERF_PERIOD  UINT64_C(250000)
+/* A short period under a filter that matches nothing would tag without end. */
+#define MAX_TAGS_PER_SPAN 4096U
+
+struct layout {
+	const char *name, *name2;
+	unsigned ctl, ctl2;
+
+	uint64_t enable, valid, count, status;
+	uint64_t least_period, restart_limit;
+	bool (*tag)(struct sim_cpu *cpu, const struct span *span);
+};
+
+static const struct layout layouts[] = {
+	[SOURCE_IBS_OP] = { "IBS_OP_CTL", "IBS_OP_CTL2", OP_CTL, OP_CTL2, OP_ENABLE, OP_VALID,
+			    OP_COUNT, 0, 144, 127, ibs_tag_op },
+	[SOURCE_IBS_FETCH] = { "IBS_FETCH_CTL", "IBS_FETCH_CTL2", FETCH_CTL, FETCH_CTL2,
+			       FETCH_ENABLE, FETCH_VALID, FETCH_COUNT,
+			       FETCH_STATUS | FETCH_STATUS_ZEN4, 16, 15, ibs_tag_fetch },
+};
+
+/* The capabilities without which each register is absent. */
+static const uint32_t needs[IBS_REGISTERS] = {
+	[FETCH_CTL] = CAP_FETCH,
+	[FETCH_LINEAR] = CAP_FETCH,
+	[FETCH_PHYSICAL] = CAP_FETCH,
+	[OP_CTL] = CAP_OP,
+	[OP_RIP] = CAP_OP,
+	[OP_DATA] = CAP_OP,
+	[OP_DATA2] = CAP_OP,
+	[OP_DATA3] = CAP_OP,
+	[OP_LINEAR] = CAP_OP,
+	[OP_PHYSICAL] = CAP_OP,
+	[IBS_CONTROL] = UINT32_MAX,
+	[OP_TARGET] = CAP_OP | CAP_TARGET,
+	[FETCH_EXTD] = CAP_FETCH | CAP_FETCH_EXTD,
+	[OP_DATA4] = CAP_OP | CAP_DATA4,
+	[OP_CTL2] = CAP_OP | CAP_CTL2,
+	[FETCH_CTL2] = CAP_FETCH | CAP_CTL2,
+};
+
+static bool exists(const struct sim_cpu *cpu, uint32_t index)
+{
+	return index < IBS_REGISTERS && (cpu->model->ibs_caps & needs[index]) == needs[index];
+}
+
+static enum source_id source_of(uint32_t index)
+{
+	return needs[index] & CAP_FETCH ? SOURCE_IBS_FETCH : SOURCE_IBS_OP;
+}
+
+static uint64_t defined_bits(uint32_t caps, uint32_t index)
+{
+	switch (index) {
+	case OP_CTL:
+		return MAX_COUNT | OP_ENABLE | OP_VALID | OP_COUNT_SHORT |
+		       bits_if(caps & CAP_ZEN4, OP_L3_MISS_ONLY) |
+		       bits_if(caps & CAP_COUNT_OPS, OP_COUNT_OPS) |
+		       bits_if(caps & CAP_COUNT_EXT, OP_MAX_COUNT_EXT | OP_COUNT) |
+		       bits_if(caps & CAP_LOAD_LATENCY, OP_LATENCY | OP_LATENCY_ENABLE);
+	case FETCH_CTL:
+		return BITS64(58, 0) |
+		       bits_if(caps & CAP_ZEN4, FETCH_L3_MISS_ONLY | FETCH_STATUS_ZEN4);
+	case OP_CTL2:
+		return CTL2_DIS | bits_if(caps & CAP_STREAMING, OP_CTL2_STREAMING) |
+		       bits_if(caps & CAP_BIT63_FILTER, OP_CTL2_NO_USER | OP_CTL2_NO_KERNEL);
+	case FETCH_CTL2:
+		return CTL2_DIS | bits_if(caps & CAP_FETCH_LATENCY, FETCH_CTL2_LATENCY) |
+		       bits_if(caps & CAP_BIT63_FILTER, FETCH_CTL2_NO_USER | FETCH_CTL2_NO_KERNEL);
+	default:
+		return UINT64_MAX;
+	}
+}
+
+static uint64_t period_of(enum source_id source, uint64_t ctl)
+{
+	return (ctl & MAX_COUNT) << 4 | bits_if(source == SOURCE_IBS_OP, ctl & OP_MAX_COUNT_EXT);
+}
+
+static bool is_disabled(const struct sim_cpu *cpu, enum source_id source)
+{
+	return (cpu->ibs.reg[layouts[source].ctl2] & CTL2_DIS) &&
+	       !has_trait(cpu, TRAIT_IGNORES_DIS);
+}
+
+static bool is_counting(const struct sim_cpu *cpu, enum source_id source)
+{
+	const struct layout *layout = &layouts[source];
+	uint64_t ctl = cpu->ibs.reg[layout->ctl];
+
+	return (ctl & layout->enable) && !(ctl & layout->valid) && !is_disabled(cpu, source) &&
+	       !cpu->ibs.units[source].stalled && period_of(source, ctl) > 0;
+}
+
+bool ibs_is_armed_by_us(const struct sim_cpu *cpu)
+{
+	for (enum source_id source = 0; source < IBS_UNITS; source++)
+		if (is_counting(cpu, source) && !cpu->ibs.units[source].perf)
+			return true;
+	return false;
+}
+
+/* perf's handler takes the sample and re-arms. With the interrupt masked, its session stalls. */
+static void finish_perf_period(struct sim_cpu *cpu, enum source_id source)
+{
+	cpu->ibs.units[source].count = 0;
+	if (apic_signal(cpu))
+		cpu->counters.perf_samples++;
+	else
+		cpu->ibs.reg[layouts[source].ctl] |= layouts[source].valid;
+}
+
+static void latch(struct sim_cpu *cpu, enum source_id source, const struct span *span,
+		  uint64_t time)
+{
+	struct ibs_unit *unit = &cpu->ibs.units[source];
+	uint64_t *ctl = &cpu->ibs.reg[layouts[source].ctl];
+	uint64_t period = period_of(source, *ctl);
+
+	/* The op counter restarts from a random value at the tag, and runs until retirement. */
+	if (source == SOURCE_IBS_FETCH)
+		unit->count = period;
+	else
+		unit->count = (between(cpu, 1, 127) +
+			       field_get(DATA_TAG_TO_RETIRE, cpu->ibs.reg[OP_DATA])) %
+			      MAX(period, 1);
+	*ctl |= layouts[source].valid;
+	*ctl ^= bits_if(has_trait(cpu, TRAIT_MAX_COUNT_CHANGES), BIT64(3));
+	unit->data_read = false;
+	unit->task = (struct msr_task){ span->pid, span->tid, time };
+	cpu->counters.latched[source]++;
+	cpu->counters.stray_nmis += apic_signal(cpu);
+}
+
+static void finish_period(struct sim_cpu *cpu, enum source_id source, const struct span *span,
+			  uint64_t time)
+{
+	const struct layout *layout = &layouts[source];
+	bool lost = (has_trait(cpu, TRAIT_NEVER_LATCHES) && (cpu->apic.lvt & LVT_MASKED)) ||
+		    (source == SOURCE_IBS_OP && has_trait(cpu, TRAIT_SQUASH) && chance(cpu, 12));
+
+	if (cpu->ibs.units[source].perf)
+		finish_perf_period(cpu, source);
+	else if (!lost && layout->tag(cpu, span))
+		latch(cpu, source, span, time);
+	else
+		cpu->ibs.units[source].count = between(cpu, 1, layout->restart_limit);
+}
+
+static uint64_t events_in(const struct sim_cpu *cpu, enum source_id source, const struct span *span)
+{
+	bool counts_cycles = source == SOURCE_IBS_OP && !(cpu->ibs.reg[OP_CTL] & OP_COUNT_OPS);
+	uint64_t per_ns = source == SOURCE_IBS_OP ? span->ops_per_ns : SIM_FETCHES_PER_NS;
+	uint64_t events = span->ns * (counts_cycles ? SIM_CYCLES_PER_NS : per_ns);
+
+	if (span->pid == 0 && !(counts_cycles && has_trait(cpu, TRAIT_COUNTS_IN_HALT)))
+		return 0;
+	if (has_trait(cpu, TRAIT_NEVER_COUNTS))
+		return 0;
+	return has_trait(cpu, TRAIT_SLOW_COUNT) ? events / 2 : events;
+}
+
+/* Counts up to @events, stopping at the period. Returns how many that was. */
+static uint64_t count_events(struct sim_cpu *cpu, enum source_id source, uint64_t events)
+{
+	struct ibs_unit *unit = &cpu->ibs.units[source];
+	uint64_t period = period_of(source, cpu->ibs.reg[layouts[source].ctl]);
+
+	events = MIN(events, period - MIN(unit->count, period));
+	unit->count += events;
+	if (!unit->perf)
+		cpu->counters.counted[source] += events;
+	return events;
+}
+
+static void run_unit(struct sim_cpu *cpu, enum source_id source, const struct span *span)
+{
+	struct ibs_unit *unit = &cpu->ibs.units[source];
+	uint64_t events = events_in(cpu, source, span), done = 0;
+
+	for (unsigned tags = 0;
+	     done < events && is_counting(cpu, source) && tags < MAX_TAGS_PER_SPAN; tags++) {
+		done += count_events(cpu, source, events - done);
+		if (unit->count >= period_of(source, cpu->ibs.reg[layouts[source].ctl]))
+			finish_period(cpu, source, span,
+				      span->start +
+					      (uint64_t)((__uint128_t)span->ns * done / events));
+	}
+
+	if (unit->late_at && unit->late_at <= span->start + span->ns) {
+		if (!is_disabled(cpu, source) && layouts[source].tag(cpu, span))
+			latch(cpu, source, span, unit->late_at);
+		unit->late_at = 0;
+	}
+}
+
+static void ibs_run(struct sim_cpu *cpu, const struct span *span)
+{
+	for (enum source_id source = 0; source < IBS_UNITS; source++)
+		run_unit(cpu, source, span);
+}
+
+bool sim_latch(struct msr_backend *sim, unsigned id, enum source_id source)
+{
+	CLEANUP(sim_cpu_unlock) struct sim_cpu *cpu = sim_cpu_lock(machine_of(sim), id);
+	struct span span = timeline_span(cpu, cpu->now);
+
+	g_assert(source < IBS_UNITS);
+	if (!is_counting(cpu, source))
+		return false;
+
+	for (unsigned tags = 0; is_counting(cpu, source) && tags < MAX_TAGS_PER_SPAN; tags++) {
+		count_events(cpu, source, UINT64_MAX);
+		finish_period(cpu, source, &span, cpu->now);
+		if (cpu->ibs.units[source].perf)
+			return true;
+	}
+	return !is_counting(cpu, source);
+}
+
+static uint64_t read_count(struct sim_cpu *cpu, enum source_id source)
+{
+	uint64_t count = cpu->ibs.units[source].count;
+
+	if (source == SOURCE_IBS_FETCH)
+		return field_put(FETCH_COUNT, count >> 4);
+	if (cpu->model->ibs_caps & CAP_CURRENT_COUNT)
+		return field_put(OP_COUNT, count);
+	return junk_bits(cpu, OP_COUNT_SHORT);
+}
+
+static int ibs_read(struct sim_cpu *cpu, uint32_t reg, uint64_t *ret)
+{
+	uint32_t index = reg - MSR_FIRST_IBS;
+
+	if (!exists(cpu, index))
+		return -ENOENT;
+
+	enum source_id source = source_of(index);
+	*ret = cpu->ibs.reg[index];
+	if (index == layouts[source].ctl) {
+		*ret |= read_count(cpu, source);
+	} else if (index != layouts[source].ctl2 && !cpu->backdoor) {
+		cpu->ibs.units[source].data_read = true;
+		cpu->task_read[source] = cpu->ibs.units[source].task;
+	}
+	return 0;
+}
+
+static uint64_t written_count(const struct sim_cpu *cpu, enum source_id source, uint64_t value)
+{
+	if (source == SOURCE_IBS_FETCH)
+		return field_get(FETCH_COUNT, value) << 4;
+	return bits_if(cpu->model->ibs_caps & CAP_CURRENT_COUNT, field_get(OP_COUNT, value));
+}
+
+static void judge_control(struct sim_cpu *cpu, enum source_id source, uint64_t value)
+{
+	const struct layout *layout = &layouts[source];
+	uint64_t old = cpu->ibs.reg[layout->ctl], period = period_of(source, value);
+	bool winds_down = cpu->model->family == 0x10 && period == 0;
+
+	if (!(value & layout->enable)) {
+		if (cpu->model->family == 0x10 && (old & layout->enable) && period_of(source, old))
+			violation(cpu, "%s was stopped in one step (erratum 420)", layout->name);
+		return;
+	}
+	if (period < layout->least_period && !winds_down)
+		violation(cpu, "%s was armed with a period of %" PRIu64, layout->name, period);
+	if (written_count(cpu, source, value) > period)
+		violation(cpu, "%s was given a count above its period", layout->name);
+	if (exists(cpu, layout->ctl2) && !(cpu->ibs.reg[layout->ctl2] & CTL2_DIS))
+		violation(cpu, "%s was armed without Dis set", layout->name);
+}
+
+/* The one write that perf can bear clears the Val that a masked interrupt left behind. */
+static bool only_revives(const struct sim_cpu *cpu, enum source_id source, uint64_t value)
+{
+	const struct layout *layout = &layouts[source];
+	uint64_t changed = cpu->ibs.reg[layout->ctl] ^ value;
+
+	return (changed & ~(layout->count | layout->status)) == layout->valid &&
+	       !(value & layout->valid);
+}
+
+static void load_count(struct sim_cpu *cpu, enum source_id source, uint64_t value)
+{
+	struct ibs_unit *unit = &cpu->ibs.units[source];
+	bool fetch = source == SOURCE_IBS_FETCH;
+	bool stays_enabled = cpu->ibs.reg[FETCH_CTL] & value & FETCH_ENABLE;
+
+	/* On these families the fetch counter reloads only as En rises. */
+	if (fetch && stays_enabled && cpu->model->family >= 0x16 && cpu->model->family <= 0x18 &&
+	    !unit->perf && !cpu->backdoor) {
+		unit->stalled |= (cpu->ibs.reg[FETCH_CTL] & FETCH_VALID) != 0;
+		return;
+	}
+
+	unit->stalled = false;
+	unit->count = written_count(cpu, source, value);
+	if (has_trait(cpu, TRAIT_IGNORES_START) ||
+	    (fetch && model_is(cpu->model, 0x15, 0x10, 0x1f))) /* erratum 719 */
+		unit->count = 0;
+	if (fetch && (value & FETCH_RANDOM))
+		unit->count += between(cpu, 0, 15);
+}
+
+static void leave_op_in_flight(struct sim_cpu *cpu, enum source_id source, uint64_t value)
+{
+	struct ibs_unit *unit = &cpu->ibs.units[source];
+
+	if (value & layouts[source].enable)
+		unit->late_at = 0;
+	else if (is_counting(cpu, source) && has_trait(cpu, TRAIT_VERY_LATE_LATCH))
+		unit->late_at = cpu->now + VERY_LATE_NS;
+	else if (is_counting(cpu, source) && has_trait(cpu, TRAIT_LATE_LATCH))
+		unit->late_at = cpu->now + LATE_NS;
+}
+
+static void write_control(struct sim_cpu *cpu, enum source_id source, uint64_t value)
+{
+	const struct layout *layout = &layouts[source];
+	struct ibs_unit *unit = &cpu->ibs.units[source];
+	uint64_t *ctl = &cpu->ibs.reg[layout->ctl];
+
+	if (!unit->perf) {
+		judge_control(cpu, source, value);
+	} else if (!only_revives(cpu, source, value)) {
+		violation(cpu, "%s was perf's, and was overwritten", layout->name);
+		unit->perf = false;
+	}
+
+	if ((*ctl & layout->valid) && !(value & layout->valid)) {
+		cpu->counters.erased[source] += !unit->data_read;
+		unit->data_read = true;
+		ibs_scramble(cpu, source);
+	}
+	leave_op_in_flight(cpu, source, value);
+	load_count(cpu, source, value);
+
+	*ctl = value & ~layout->count;
+	if ((value & layout->enable) && !(value & layout->valid))
+		*ctl ^= junk_bits(cpu,
+				  layout->status & defined_bits(cpu->model->ibs_caps, layout->ctl));
+}
+
+static int ibs_write(struct sim_cpu *cpu, uint32_t reg, uint64_t value)
+{
+	uint32_t index = reg - MSR_FIRST_IBS;
+
+	if (!exists(cpu, index))
+		return -ENOENT;
+	if (value & ~defined_bits(cpu->model->ibs_caps, index))
+		return -EIO;
+
+	enum source_id source = source_of(index);
+	if (index == layouts[source].ctl) {
+		write_control(cpu, source, value);
+		return 0;
+	}
+	if (cpu->ibs.units[source].perf)
+		violation(cpu, "MSR 0x%" PRIx32 " was perf's, and was overwritten", reg);
+	else if (index != layouts[source].ctl2 && index != OP_DATA3)
+		violation(cpu, "MSR 0x%" PRIx32 " holds sample data, and was written", reg);
+	cpu->ibs.reg[index] = value;
+	return 0;
+}
+
+void ibs_play_perf(struct sim_cpu *cpu, enum source_id source, bool start)
+{
+	const struct layout *layout = &layouts[source];
+	struct ibs_unit *unit = &cpu->ibs.units[source];
+
+	if (!exists(cpu, layout->ctl) || (!start && !unit->perf))
+		return;
+
+	/* Kernels that know CTL2 stop a unit with Dis, and leave En set. */
+	bool uses_dis = exists(cpu, layout->ctl2);
+	*unit = (struct ibs_unit){ .perf = start, .data_read = true };
+	cpu->ibs.reg[layout->ctl] = PERF_PERIOD >> 4 | bits_if(start || uses_dis, layout->enable);
+	cpu->ibs.reg[layout->ctl2] = bits_if(!start && uses_dis, CTL2_DIS);
+	ibs_scramble(cpu, source);
+}
+
+void ibs_set_dis(struct sim_cpu *cpu)
+{
+	for (enum source_id source = 0; source < IBS_UNITS; source++)
+		if (exists(cpu, layouts[source].ctl2))
+			cpu->ibs.reg[layouts[source].ctl2] |= CTL2_DIS;
+}
+
+void ibs_leave_stale_sample(struct sim_cpu *cpu)
+{
+	for (enum source_id source = 0; source < IBS_UNITS; source++)
+		cpu->ibs.reg[layouts[source].ctl] = PERF_PERIOD >> 4 | layouts[source].valid;
+}
+
+static void clear_control_bits(struct sim_cpu *cpu, uint64_t op_bits, uint64_t fetch_bits)
+{
+	cpu->ibs.reg[OP_CTL] &= ~op_bits;
+	cpu->ibs.reg[FETCH_CTL] &= ~fetch_bits;
+}
+
+void ibs_resume(struct sim_cpu *cpu)
+{
+	if (has_trait(cpu, TRAIT_RESUME_CLEARS))
+		clear_control_bits(cpu, UINT64_MAX, UINT64_MAX);
+}
+
+static void ibs_sleep(struct sim_cpu *cpu)
+{
+	if (has_trait(cpu, TRAIT_SLEEP_DISABLES))
+		clear_control_bits(cpu, OP_ENABLE, FETCH_ENABLE);
+	if (has_trait(cpu, TRAIT_SLEEP_LOSES_SAMPLE))
+		clear_control_bits(cpu, OP_VALID, FETCH_VALID);
+}
+
+static void ibs_reset(struct sim_cpu *cpu)
+{
+	for (enum source_id source = 0; source < IBS_UNITS; source++) {
+		cpu->ibs.units[source].data_read = true;
+		ibs_scramble(cpu, source);
+	}
+}
+
+static void ibs_dump(struct sim_cpu *cpu, GString *out)
+{
+	for (enum source_id source = 0; source < IBS_UNITS; source++) {
+		const struct layout *layout = &layouts[source];
+		uint64_t ctl = cpu->ibs.reg[layout->ctl];
+
+		if (exists(cpu, layout->ctl))
+			dump_register(cpu, out, layout->name,
+				      ctl & ~layout->status &
+					      ~bits_if(ctl & layout->enable, layout->valid));
+		if (exists(cpu, layout->ctl2))
+			dump_register(cpu, out, layout->name2, cpu->ibs.reg[layout->ctl2]);
+	}
+}
+
+const struct sim_part ibs_part = {
+	.read = ibs_read,
+	.write = ibs_write,
+	.reset = ibs_reset,
+	.run = ibs_run,
+	.sleep = ibs_sleep,
+	.dump = ibs_dump,
+	.swallowed = true,
+};

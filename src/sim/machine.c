@@ -1,0 +1,328 @@
+/* The simulator as a backend. */
+#include "machine.h"
+
+#include "workload.h"
+
+#define SLOW_ACCESS_NS       NS_PER_MS
+#define CPUS_PER_L3          8U /* on AMD */
+#define LEAF1_ECX_HYPERVISOR BIT32(31)
+
+const struct sim_part *const sim_parts[SIM_PARTS] = { &apic_part, &ibs_part, &ring_part,
+						      &topdown_part, &cha_part };
+
+uint64_t machine_now(const struct machine *machine)
+{
+	return machine->shape.virtual_clock ? machine->virtual_now : monotonic_ns();
+}
+
+void sim_advance(struct msr_backend *sim, uint64_t ns)
+{
+	struct machine *machine = machine_of(sim);
+
+	if (machine->shape.virtual_clock)
+		machine->virtual_now += ns;
+	else
+		g_usleep(ns / NS_PER_US);
+}
+
+struct sim_cpu *sim_cpu_lock(struct machine *machine, unsigned id)
+{
+	g_assert(id < machine->shape.cpus);
+
+	struct sim_cpu *cpu = &machine->cpus[id];
+	pthread_mutex_lock(&cpu->lock);
+	timeline_catch_up(cpu);
+	return cpu;
+}
+
+void sim_cpu_unlock(struct sim_cpu *cpu)
+{
+	cpu->backdoor = false;
+	pthread_mutex_unlock(&cpu->lock);
+}
+
+int sim_cpu_access(struct sim_cpu *cpu, uint32_t reg, bool write, uint64_t *value)
+{
+	bool swallows = has_trait(cpu, TRAIT_SWALLOW_WRITES) && !cpu->backdoor;
+
+	for (size_t i = 0; i < SIM_PARTS; i++) {
+		const struct sim_part *part = sim_parts[i];
+
+		if (swallows && part->swallowed)
+			continue;
+
+		int r = write ? part->write(cpu, reg, *value) : part->read(cpu, reg, value);
+		if (r != -ENOENT)
+			return r;
+	}
+	if (swallows && !write)
+		*value = 0;
+	return swallows ? 0 : -EIO;
+}
+
+static int access_cpu(struct sim_cpu *cpu, const struct sim_access *access, uint64_t *value)
+{
+	if (access->write && has_trait(cpu, TRAIT_READ_ONLY))
+		return -EPERM;
+	if (cpu->offline)
+		return -ENXIO;
+	if (has_trait(cpu, TRAIT_IO_ERROR))
+		return -EIO;
+
+	/* The caller branches on its way to the register, and again on its way back. */
+	ring_note_access(cpu);
+	int r = sim_cpu_access(cpu, access->reg, access->write, value);
+	ring_note_access(cpu);
+
+	cpu->timeline.poller_until = cpu->now + cpu->machine->shape.poller_ns;
+	cpu->counters.accesses++;
+	cpu->counters.writes += access->write;
+	cpu->counters.faults += r < 0;
+	return r;
+}
+
+static int access_machine(struct machine *machine, const struct sim_access *access, uint64_t *value)
+{
+	if (access->cpu >= machine->shape.cpus)
+		return -ENXIO;
+
+	int r = machine->hook ? machine->hook(access, machine->hook_userdata) : 0;
+	if (r < 0)
+		return r;
+
+	ring_note_stopper(machine, access->cpu);
+
+	struct sim_cpu *cpu = sim_cpu_lock(machine, access->cpu);
+	uint64_t cost =
+		has_trait(cpu, TRAIT_SLOW_ACCESS) ? SLOW_ACCESS_NS : machine->shape.access_ns;
+	r = access_cpu(cpu, access, value);
+	sim_cpu_unlock(cpu);
+
+	if (cost > 0)
+		sim_advance(&machine->backend, cost);
+	return r;
+}
+
+static int backend_read(struct msr_backend *sim, unsigned cpu, uint32_t reg, uint64_t *ret)
+{
+	uint64_t value = 0;
+	int r = access_machine(machine_of(sim), &(struct sim_access){ cpu, reg, false, 0 }, &value);
+
+	if (r == 0)
+		*ret = value;
+	return r;
+}
+
+static int backend_write(struct msr_backend *sim, unsigned cpu, uint32_t reg, uint64_t value)
+{
+	return access_machine(machine_of(sim), &(struct sim_access){ cpu, reg, true, value },
+			      &value);
+}
+
+static int backend_cpuid(struct msr_backend *sim, unsigned id, uint32_t leaf, uint32_t subleaf,
+			 struct cpuid_leaf *ret)
+{
+	struct machine *machine = machine_of(sim);
+
+	if (id >= machine->shape.cpus)
+		return -ENXIO;
+
+	CLEANUP(sim_cpu_unlock) struct sim_cpu *cpu = sim_cpu_lock(machine, id);
+	if (cpu->offline)
+		return -ENXIO;
+
+	unsigned core_type = id * cpu->model->core_types / (unsigned)machine->shape.cpus;
+	*ret = model_cpuid(cpu->model, core_type, leaf, subleaf);
+	if (leaf == 1 && has_trait(cpu, TRAIT_HYPERVISOR))
+		ret->ecx |= LEAF1_ECX_HYPERVISOR;
+	return 0;
+}
+
+static int backend_fact(struct msr_backend *sim, unsigned id, enum msr_fact fact, uint64_t *ret)
+{
+	struct machine *machine = machine_of(sim);
+
+	if (id >= machine->shape.cpus || fact >= FACT_COUNT)
+		return -ENODATA;
+
+	CLEANUP(sim_cpu_unlock) struct sim_cpu *cpu = sim_cpu_lock(machine, id);
+	const struct package *package = cpu->package;
+	unsigned core = id - package->first_cpu;
+	unsigned l3s_per_package =
+		(unsigned)(machine->shape.cpus / machine->shape.packages / CPUS_PER_L3) + 1;
+	const uint64_t facts[FACT_COUNT] = {
+		[FACT_CORE] = core,
+		[FACT_L3] = cpu->model->amd ? package->id * l3s_per_package + core / CPUS_PER_L3
+					    : package->id,
+		[FACT_NODE] = package->id,
+		[FACT_DIE] = 0,
+		[FACT_PACKAGE] = package->id,
+		[FACT_MAX_KHZ] = SIM_CYCLES_PER_NS * NS_PER_MS,
+		[FACT_CHA_BOXES] = machine->shape.boxes,
+		[FACT_SEED] = machine->shape.seed * MAX_CPUS + id,
+	};
+
+	if (fact == FACT_CHA_BOXES && (!facts[fact] || has_trait(cpu, TRAIT_NO_CHA_FACT)))
+		return -ENODATA;
+	*ret = facts[fact];
+	return 0;
+}
+
+static uint64_t backend_now(struct msr_backend *sim, unsigned cpu UNUSED)
+{
+	return machine_now(machine_of(sim));
+}
+
+static void backend_delay(struct msr_backend *sim, unsigned cpu UNUSED, uint64_t ns)
+{
+	sim_advance(sim, ns);
+}
+
+static int backend_gate(struct msr_backend *sim, unsigned id, enum msr_risk risk,
+			struct reason *why)
+{
+	if (!cpuset_has(&sim->cpus, id))
+		return refuse(why, -ENXIO, "the simulated machine has no CPU %u", id);
+
+	CLEANUP(sim_cpu_unlock) struct sim_cpu *cpu = sim_cpu_lock(machine_of(sim), id);
+	if (has_trait(cpu, TRAIT_READ_ONLY))
+		return refuse(why, -EPERM, "the simulated kernel forbids MSR writes");
+	if (risk == RISK_INTERRUPT && has_trait(cpu, TRAIT_PANIC_ON_NMI))
+		return refuse(why, -EPERM, "the simulated kernel panics on an unknown NMI");
+	return 0;
+}
+
+static void backend_online(struct msr_backend *sim, struct cpuset *ret)
+{
+	*ret = sim->cpus;
+	CPUSET_FOREACH(id, &sim->cpus) {
+		CLEANUP(sim_cpu_unlock) struct sim_cpu *cpu = sim_cpu_lock(machine_of(sim), id);
+
+		if (cpu->offline)
+			cpuset_remove(ret, id);
+	}
+}
+
+static int backend_task(struct msr_backend *sim, unsigned id, enum source_id source,
+			struct msr_task *ret)
+{
+	CLEANUP(sim_cpu_unlock) struct sim_cpu *cpu = sim_cpu_lock(machine_of(sim), id);
+
+	if (cpu->task_read[source].time == 0)
+		return -ENODATA;
+	*ret = cpu->task_read[source];
+	if (has_trait(cpu, TRAIT_WRONG_TASK)) {
+		ret->pid += MAX_CPUS;
+		ret->tid += MAX_CPUS;
+	}
+	return 0;
+}
+
+static void backend_destroy(struct msr_backend *sim)
+{
+	struct machine *machine = machine_of(sim);
+
+	for (unsigned i = 0; machine->cpus && i < machine->shape.cpus; i++)
+		g_free(machine->cpus[i].timeline.slices);
+	g_free(machine->cpus);
+	g_free(machine->packages);
+	g_ptr_array_unref(machine->script);
+	g_string_free(machine->violations, TRUE);
+	pthread_key_delete(machine->place);
+	model_clear(&machine->model);
+	g_free(machine);
+}
+
+static const struct msr_ops sim_ops = {
+	.read = backend_read,
+	.write = backend_write,
+	.cpuid = backend_cpuid,
+	.fact = backend_fact,
+	.destroy = backend_destroy,
+	.now_ns = backend_now,
+	.delay = backend_delay,
+	.gate = backend_gate,
+	.online = backend_online,
+	.task = backend_task,
+};
+
+bool msr_is_sim(const struct msr_backend *backend)
+{
+	return backend->ops == &sim_ops;
+}
+
+static void add_cpu(struct machine *machine, unsigned id)
+{
+	const struct shape *shape = &machine->shape;
+	unsigned package_id = (unsigned)(id * shape->packages / shape->cpus);
+	struct package *package = &machine->packages[package_id];
+	struct sim_cpu *cpu = &machine->cpus[id];
+	struct random seeds = { shape->seed * MAX_CPUS + id };
+
+	if (package->online_cpus == 0)
+		*package = (struct package){ .lock = PTHREAD_MUTEX_INITIALIZER,
+					     .id = package_id,
+					     .first_cpu = id,
+					     .end = package->boxes + shape->boxes };
+	package->online_cpus++;
+
+	*cpu = (struct sim_cpu){
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.machine = machine,
+		.model = &machine->model,
+		.package = package,
+		.id = id,
+		.now = machine_now(machine),
+		.random = { random_next(&seeds) },
+	};
+	for (size_t i = 0; i < SIM_PARTS; i++)
+		if (sim_parts[i]->reset)
+			sim_parts[i]->reset(cpu);
+	cpuset_add(&machine->backend.cpus, id);
+}
+
+static int build(struct machine *machine, const char *spec, struct reason *why)
+{
+	g_auto(GStrv) words = g_strsplit(*spec ? spec : " ", ",", -1);
+
+	int r = model_load(g_strstrip(words[0]), &machine->model, why);
+	if (r < 0)
+		return r;
+	r = options_read_shape(machine, words + 1, why);
+	if (r < 0)
+		return r;
+
+	machine->packages = g_new0(struct package, machine->shape.packages);
+	machine->cpus = g_new0(struct sim_cpu, machine->shape.cpus);
+	for (unsigned id = 0; id < machine->shape.cpus; id++)
+		add_cpu(machine, id);
+	return options_apply(machine, words + 1, why);
+}
+
+int sim_open(const char *spec, struct msr_backend **ret, struct reason *why)
+{
+	pthread_key_t place;
+
+	int r = -pthread_key_create(&place, NULL);
+	if (r < 0)
+		return refuse(why, r, "too many simulators are open");
+
+	struct machine *machine = g_new(struct machine, 1);
+	*machine = (struct machine){
+		.virtual_now = NS_PER_S,
+		.place = place,
+		.script = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+		.violations_lock = PTHREAD_MUTEX_INITIALIZER,
+		.violations = g_string_new(NULL),
+	};
+	msr_backend_init(&machine->backend, &sim_ops, "sim", ORIGIN_SIMULATED);
+	machine->backend.scene = &workload_scene;
+
+	r = build(machine, spec, why);
+	if (r < 0) {
+		backend_destroy(&machine->backend);
+		return r;
+	}
+	*ret = &machine->backend;
+	return 0;
+}
