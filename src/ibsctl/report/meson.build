@@ -1,1 +1,4 @@
-ibsctl_sources += files()
+ibsctl_sources += files(
+  'input.c',
+  'recording.c',
+)

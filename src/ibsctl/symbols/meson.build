@@ -1,1 +1,10 @@
-ibsctl_sources += files()
+ibsctl_sources += files(
+  'binary.c',
+  'intervals.c',
+  'lists.c',
+  'objects.c',
+  'symbols.c',
+  'symtab.c',
+)
+ibsctl_needs += [dependency('libdw'), dependency('libelf'), dependency('zlib'),
+                 cc.find_library('iberty', has_headers: 'libiberty/demangle.h')]

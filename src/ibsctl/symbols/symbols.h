@@ -13,7 +13,7 @@
 enum object_kind {
 	OBJECT_UNKNOWN,   /* no mapping holds the address */
 	OBJECT_FILE,      /* one for all the processes that map it */
-	OBJECT_ANONYMOUS, /* "[heap]", "[vdso]", JIT code; one for each process */
+	OBJECT_ANONYMOUS, /* "[heap]" or JIT code, one for each process; "[vdso]" */
 	OBJECT_KERNEL,
 };
 
@@ -43,7 +43,7 @@ struct location {
 	const struct object *object;
 	/*
 	 * The ELF virtual address, by way of the program headers. In a file that can't be read it
-	 * is the file offset, and outside files the address in the process.
+	 * is the file offset, and outside files and the vDSO the address in the process.
 	 */
 	uint64_t address;
 	const struct symbol *function; /* or NULL; the offset is address - function->start */
@@ -67,11 +67,15 @@ struct symbols *symbols_new(const char *symfs);
 void symbols_free(struct symbols *symbols);
 DEFINE_CLEANUP(struct symbols *, symbols_free);
 
-/* A struct recording calls these three. */
+/* A struct recording calls these. */
 void symbols_add_map(struct symbols *symbols, const struct map *map);
 void symbols_add_range(struct symbols *symbols, const struct named_range *range);
 /* This machine's kernel names are used only for its own boot. @boot_id may be NULL. */
 void symbols_set_boot_id(struct symbols *symbols, const char *boot_id);
+/* Ties the records' clock to the calendar, to tell whether a file without a build id is newer. */
+void symbols_set_clock(struct symbols *symbols, uint64_t time, int64_t unix_seconds);
+/* Another recording begins, whose pids and kernel are not those of the last. */
+void symbols_forget_host(struct symbols *symbols);
 
 /* These three answer by the maps so far, so call them as the samples come. */
 
@@ -98,6 +102,9 @@ bool symbols_layout(struct symbols *symbols, const struct object *object,
 
 /* The function's name, else "object+0xaddress". The caller frees it. */
 char *location_name(const struct location *location);
+
+/* The same with the offset: "function+0x1c". */
+char *location_place(const struct location *location);
 
 /* Tells on standard error, once each, of the files that were missing or had changed. */
 void symbols_print_warnings(struct symbols *symbols);

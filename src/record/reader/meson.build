@@ -1,1 +1,10 @@
-reader_part = record_part
+reader_sources = files(
+  'parser.c',
+  'samples.c',
+)
+simdjson = dependency('simdjson', include_type: 'system')
+reader_part = declare_dependency(
+  link_with: static_library('reader', reader_sources, 'tokens.cpp', c_args: strict,
+                            dependencies: [record_part, simdjson]),
+  dependencies: record_part,
+)

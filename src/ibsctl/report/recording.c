@@ -1,0 +1,259 @@
+#include "recording.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "input.h"
+
+struct recording {
+	struct recording_summary summary;
+	struct symbols *symbols;
+	struct record_handlers handlers;
+	void *userdata;
+	struct record_parser *parser;
+	uint64_t records;
+	unsigned unended; /* start records whose end has not come */
+
+	/* The stretch of time that the latest start, or else the first sample, began. */
+	bool timing;
+	uint64_t latest_time;
+};
+
+static void note_time(struct recording *recording, uint64_t time)
+{
+	if (recording->timing && time <= recording->latest_time)
+		return;
+	if (recording->timing)
+		recording->summary.duration_ns += time - recording->latest_time;
+	recording->timing = true;
+	recording->latest_time = time;
+}
+
+static int on_sample(const struct sample *sample, void *userdata, struct reason *why)
+{
+	struct recording *recording = userdata;
+	struct source_summary *source = &recording->summary.sources[sample->source];
+
+	recording->records++;
+	source->samples++;
+	source->origins |= BIT32(sample->origin);
+	if (sample->time.present)
+		note_time(recording, sample->time.value);
+	return recording->handlers.sample
+		       ? recording->handlers.sample(sample, recording->userdata, why)
+		       : 0;
+}
+
+static int on_map(const struct map *map, void *userdata, struct reason *why)
+{
+	struct recording *recording = userdata;
+
+	recording->records++;
+	if (recording->symbols)
+		symbols_add_map(recording->symbols, map);
+	return recording->handlers.map ? recording->handlers.map(map, recording->userdata, why) : 0;
+}
+
+static int on_symbol(const struct named_range *range, void *userdata, struct reason *why)
+{
+	struct recording *recording = userdata;
+
+	recording->records++;
+	if (recording->symbols)
+		symbols_add_range(recording->symbols, range);
+	return recording->handlers.symbol
+		       ? recording->handlers.symbol(range, recording->userdata, why)
+		       : 0;
+}
+
+static void replace(json_t **slot, json_t *value)
+{
+	json_incref(value);
+	json_decref(*slot);
+	*slot = value;
+}
+
+static const char *text_at(const json_t *record, const char *key)
+{
+	return json_string_value(json_object_get(record, key));
+}
+
+static struct number number_at(const json_t *record, const char *key)
+{
+	const json_t *value = json_object_get(record, key);
+	double real = json_number_value(value);
+
+	if (!json_is_number(value) || real < 0 || real >= 0x1p64)
+		return (struct number){ 0 };
+	return number_of(json_is_integer(value) ? (uint64_t)json_integer_value(value)
+						: (uint64_t)real);
+}
+
+static struct source_summary *source_of(struct recording *recording, const json_t *record)
+{
+	const char *name = text_at(record, "source");
+	int source = name ? parse_name(name, source_names, SOURCE_COUNT) : -ENOENT;
+
+	return source < 0 ? NULL : &recording->summary.sources[source];
+}
+
+static void note_hello(struct recording *recording, json_t *hello)
+{
+	replace(&recording->summary.processor, json_object_get(hello, "processor"));
+	recording->timing = false;
+	if (recording->symbols)
+		symbols_forget_host(recording->symbols);
+}
+
+static void describe_host(struct symbols *symbols, const json_t *start)
+{
+	const char *wall_time = text_at(start, "wall_time");
+	g_autoptr(GDateTime) date =
+		wall_time ? g_date_time_new_from_iso8601(wall_time, NULL) : NULL;
+
+	symbols_set_boot_id(symbols, text_at(start, "boot_id"));
+	symbols_set_clock(symbols, number_at(start, "time").value,
+			  date ? g_date_time_to_unix(date) : 0);
+}
+
+/* The texts are interned, so that they outlive the record and compare as pointers. */
+static void note_start(struct recording *recording, json_t *start)
+{
+	struct source_summary *source = source_of(recording, start);
+	struct number time = number_at(start, "time");
+
+	recording->unended++;
+	recording->timing = time.present;
+	recording->latest_time = time.value;
+	recording->summary.kernel = g_intern_string(text_at(start, "kernel"));
+	replace(&recording->summary.topology, json_object_get(start, "topology"));
+	if (recording->symbols)
+		describe_host(recording->symbols, start);
+	if (!source)
+		return;
+
+	replace(&source->start, start);
+	source->unit = g_intern_string(text_at(start, "unit"));
+	if (json_is_true(json_object_get(start, "approximate"))) {
+		const char *cause = text_at(start, "approximation");
+
+		source->approximation = g_intern_string(cause ? cause : "no cause is given");
+	}
+}
+
+static void note_end(struct recording *recording, const json_t *end)
+{
+	struct number time = number_at(end, "time");
+
+	if (recording->unended > 0)
+		recording->unended--;
+	if (time.present)
+		note_time(recording, time.value);
+}
+
+static void note_lost(struct recording *recording, const json_t *lost)
+{
+	struct source_summary *source = source_of(recording, lost);
+
+	if (source)
+		source->lost += number_at(lost, "count").value;
+}
+
+static int on_other(const char *type, json_t *record, void *userdata, struct reason *why)
+{
+	struct recording *recording = userdata;
+
+	recording->records++;
+	if (strcmp(type, "hello") == 0)
+		note_hello(recording, record);
+	else if (strcmp(type, "start") == 0)
+		note_start(recording, record);
+	else if (strcmp(type, "end") == 0)
+		note_end(recording, record);
+	else if (strcmp(type, "lost") == 0)
+		note_lost(recording, record);
+	return recording->handlers.other
+		       ? recording->handlers.other(type, record, recording->userdata, why)
+		       : 0;
+}
+
+struct recording *recording_new(struct symbols *symbols, const struct record_handlers *handlers,
+				void *userdata)
+{
+	static const struct record_handlers ours = { on_sample, on_map, on_symbol, on_other };
+	struct recording *recording = g_new0(struct recording, 1);
+
+	recording->symbols = symbols;
+	recording->handlers = *handlers;
+	recording->userdata = userdata;
+	recording->parser = record_parser_new(&ours, recording);
+	return recording;
+}
+
+void recording_free(struct recording *recording)
+{
+	if (!recording)
+		return;
+	SOURCE_FOREACH(source)
+		json_decref(recording->summary.sources[source].start);
+	json_decref(recording->summary.processor);
+	json_decref(recording->summary.topology);
+	record_parser_free(recording->parser);
+	g_free(recording);
+}
+
+const struct recording_summary *recording_summary(const struct recording *recording)
+{
+	return &recording->summary;
+}
+
+int recording_feed(struct recording *recording, const char *data, size_t size, struct reason *why)
+{
+	return record_parser_feed(recording->parser, data, size, why);
+}
+
+/* A handler's own failure, such as a full disk, is not the input's. */
+static int name_input(const struct input *input, int error, struct reason *why)
+{
+	if (why && (error == -EBADMSG || error == -EPROTONOSUPPORT))
+		return refuse(why, error, "%s: %s", input_name(input), why->text);
+	return error;
+}
+
+static int read_all(struct recording *recording, const char *path, struct reason *why)
+{
+	CLEANUP(input_free) struct input *input = NULL;
+	bool *cut_short = &recording->summary.cut_short;
+	const char *piece;
+	ssize_t size;
+	int r = input_open(path, &input, why);
+
+	if (r < 0)
+		return r;
+	while ((size = input_next(input, &piece, why)) > 0) {
+		r = recording_feed(recording, piece, (size_t)size, why);
+		if (r < 0)
+			return name_input(input, r, why);
+	}
+	if (size < 0)
+		return (int)size;
+	r = record_parser_finish(recording->parser, cut_short, why);
+	if (r < 0)
+		return name_input(input, r, why);
+	if (recording->records == 0)
+		return refuse(why, -ENODATA, "%s holds no records; make some with `ibsctl record`",
+			      input_name(input));
+	*cut_short = *cut_short || input_cut_short(input) || recording->unended > 0;
+	return 0;
+}
+
+int recording_read(struct recording *recording, const char *path, struct reason *why)
+{
+	int r = read_all(recording, path, why);
+
+	if (r == 0 && recording->summary.cut_short)
+		log_warning("the recording was cut short; using what is there");
+	return r;
+}
