@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 DEFINE_CLEANUP(cap_t, cap_free);
 
@@ -22,9 +23,9 @@ DEFINE_CLEANUP(cap_t, cap_free);
 
 static bool is_backend(const char *backend, const char *name)
 {
-	size_t length = strcspn(backend, ":");
+	g_autofree char *kind = g_strndup(backend, strcspn(backend, ":"));
 
-	return length == strlen(name) && g_ascii_strncasecmp(backend, name, length) == 0;
+	return parse_name(kind, &name, 1) == 0;
 }
 
 uint64_t privilege_needed(const char *backend, bool perf_needs_admin)
@@ -62,7 +63,7 @@ int privilege_drop(const char *backend, struct reason *why)
 	CLEANUP(cap_free) cap_t held = cap_get_proc();
 
 	if (!held)
-		return refuse(why, -errno, "cannot read the capabilities: %s", g_strerror(errno));
+		return refuse(why, -errno, "can't read the capabilities: %s", g_strerror(errno));
 
 	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++) {
 		if (needed & BIT64(cap))
@@ -74,6 +75,6 @@ int privilege_drop(const char *backend, struct reason *why)
 
 	/* Without no_new_privs, root would get everything back by running any program. */
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || cap_set_proc(held) < 0)
-		return refuse(why, -errno, "cannot drop capabilities: %s", g_strerror(errno));
+		return refuse(why, -errno, "can't drop capabilities: %s", g_strerror(errno));
 	return 0;
 }

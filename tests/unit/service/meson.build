@@ -1,1 +1,3 @@
-unit_tests += []
+unit_tests += [
+  {'name': 'service/privilege', 'needs': daemon_part},
+]
