@@ -37,6 +37,9 @@ subdir('src/task')
 subdir('src/daemon')
 subdir('src/ibsctl')
 
+ibsctl = executable('ibsctl', 'src/ibsctl/main.c', c_args: strict, dependencies: ibsctl_part,
+                    install: true)
+
 subdir('man')
 subdir('systemd')
 

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-
-#define PROTOCOL_VERSION 1
+#include "record/protocol.h"
 
 /* A "map" record. A later mapping of a process replaces the addresses that it overlaps. */
 struct map {

@@ -1,6 +1,7 @@
 base_sources = files(
   'cpuset.c',
   'file.c',
+  'json.c',
   'log.c',
   'reason.c',
   'text.c',

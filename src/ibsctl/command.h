@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/reason.h"
+#include "record/protocol.h"
 
 enum exit_status {
 	EXIT_DONE = 0,
@@ -10,7 +11,7 @@ enum exit_status {
 };
 
 struct invocation {
-	const char *socket;  /* --socket, or the default */
+	const char *socket;  /* --socket; NULL for DEFAULT_SOCKET */
 	const char *backend; /* --backend: run a private daemon; or NULL */
 	const char *trace;   /* for the private daemon; or NULL */
 	char **event_files;  /* the same */
@@ -25,6 +26,15 @@ struct usage {
 	bool runs_program; /* takes "-- CMD" */
 };
 
+#define TEXT_FLAG(name, letter, variable, placeholder, help)                                  \
+	{                                                                                     \
+		(name), (letter), 0, G_OPTION_ARG_FILENAME, (variable), (help), (placeholder) \
+	}
+#define SWITCH_FLAG(name, variable, help)                                 \
+	{                                                                 \
+		(name), 0, 0, G_OPTION_ARG_NONE, (variable), (help), NULL \
+	}
+
 /*
  * Takes the flags out of invocation->arguments, which leaves the name and the operands. Answers
  * --help and exits. After a mistake it prints one line and returns false. Use G_OPTION_ARG_FILENAME
@@ -32,6 +42,9 @@ struct usage {
  */
 bool parse_flags(struct invocation *invocation, const struct usage *usage,
 		 const GOptionEntry *flags);
+
+/* For main(): takes out the program's name and the flags before the command's. */
+bool parse_leading_flags(struct invocation *invocation, const struct usage *usage);
 
 /* Prints @why and returns EXIT_USAGE for -EINVAL, else EXIT_FAILED. -EPIPE is a silent EXIT_DONE.
  */

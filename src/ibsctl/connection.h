@@ -32,3 +32,6 @@ int connection_call(struct connection *connection, const char *method, json_t *p
 int connection_receive(struct connection *connection, struct reason *why);
 /* The next whole line that was received, with its newline; or NULL. It holds until a receive. */
 const char *connection_next_line(struct connection *connection, size_t *ret_length);
+
+/* The errno and the reason that an error record, or an end record with a code, stands for. */
+int error_of_record(const json_t *record, struct reason *why);

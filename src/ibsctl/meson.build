@@ -1,5 +1,13 @@
 ibsctl_sources = files(
-  '../base/reason.c',
+  'command.c',
+  'connection.c',
+  'flags.c',
+  'output.c',
+  'private_daemon.c',
+  'program.c',
+  'record.c',
+  'session.c',
+  'status.c',
 )
 ibsctl_needs = [daemon_part, reader_part, dependency('libzstd')]
 subdir('symbols')
@@ -12,7 +20,11 @@ subdir('selftest')
 subdir('doctor')
 subdir('decode')
 
+# Relative, so that an installed tree can be moved or staged under DESTDIR.
+sbin_from_bin = '-DSBIN_FROM_BIN="../@0@"'.format(get_option('sbindir'))
+
 ibsctl_part = declare_dependency(
-  link_with: static_library('ibsctl', ibsctl_sources, c_args: strict, dependencies: ibsctl_needs),
+  link_whole: static_library('ibsctl', ibsctl_sources, c_args: [strict, sbin_from_bin],
+                            dependencies: ibsctl_needs),
   dependencies: ibsctl_needs,
 )

@@ -1,6 +1,7 @@
 record_sources = files(
   'fields.c',
   'map.c',
+  'protocol.c',
   'writer.c',
 )
 record_needs = [base_part]

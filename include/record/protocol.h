@@ -1,0 +1,11 @@
+/* What the daemon and its clients agree on beside the records. See ibsd-protocol(7). */
+#pragma once
+
+#define PROTOCOL_VERSION 1
+
+#define DEFAULT_STATE_DIR "/run/ibsd"
+#define DEFAULT_SOCKET    DEFAULT_STATE_DIR "/ibsd.sock"
+
+/* The "code" of an error record for a negative errno, and back. What has no other is "io". */
+const char *error_code_of(int error);
+int error_of_code(const char *code);
