@@ -1,1 +1,3 @@
-unit_tests += []
+unit_tests += [
+  {'name': 'cpu/info', 'needs': [cpu_part, sim_part]},
+]
