@@ -1,1 +1,1 @@
-ibsctl_sources += files()
+ibsctl_sources += files('decode.c')
