@@ -1,3 +1,4 @@
 unit_tests += [
+  {'name': 'lbr/branches', 'with': files('bench.c'), 'needs': [pmu_part, sim_part]},
   {'name': 'lbr/entry', 'needs': pmu_part},
 ]
