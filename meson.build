@@ -42,6 +42,7 @@ ibsctl = executable('ibsctl', 'src/ibsctl/main.c', c_args: strict, dependencies:
 
 subdir('man')
 subdir('systemd')
+subdir('scripts')
 
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()

@@ -14,6 +14,10 @@ int msr_replay_open(const char *path, struct msr_backend **ret, struct reason *w
 
 /* The note that @cpu's stream has come to, without passing it; NULL at anything else. */
 const char *msr_replay_next_note(struct msr_backend *backend, unsigned cpu);
+/* How many events of @cpu have been played. */
+size_t msr_replay_position(struct msr_backend *backend, unsigned cpu);
+/* The first note of any CPU that starts with @prefix, or NULL. */
+const char *msr_replay_find_note(struct msr_backend *backend, const char *prefix);
 /* Fails the replay unless all of @cpu's stream has been played. */
 void msr_replay_expect_end(struct msr_backend *backend, unsigned cpu);
 

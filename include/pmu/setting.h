@@ -16,6 +16,9 @@
 /* By bit number. */
 extern const char *const branch_filter_names[BRANCH_FILTER_COUNT];
 
+#define DEFAULT_RATE 1000U
+#define MAX_RATE     50000U
+
 #define CHA_COUNTERS 4U
 
 struct cha_event {

@@ -11,6 +11,8 @@
 struct undo_step {
 	uint32_t test_reg;
 	uint64_t test_mask, test_value;
+	uint32_t also_reg; /* a second test that must hold too, unless its mask is 0 */
+	uint64_t also_mask, also_value;
 	uint32_t reg;
 	uint64_t mask, value;
 	bool settle; /* first give an op in flight time to land */

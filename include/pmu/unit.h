@@ -18,6 +18,7 @@ struct unit {
 	struct unit *guard;  /* the unit of driver->guard on this CPU */
 	uint32_t guarded;    /* in a guard: a bit for each source that is claimed under it */
 	void *state;         /* the driver's own; zeroed before probe, and kept from then on */
+	bool touched;        /* a register has been read since the sampler cleared this */
 	uint32_t failed_reg; /* of the last access that failed */
 };
 
@@ -71,6 +72,8 @@ int unit_write(struct unit *unit, uint32_t reg, uint64_t value);
  * from @value. -EACCES unless the allow-list has them.
  */
 int unit_update(struct unit *unit, uint32_t reg, uint64_t mask, uint64_t value);
+/* The same for a caller that has just read @current. */
+int unit_change(struct unit *unit, uint32_t reg, uint64_t current, uint64_t mask, uint64_t value);
 /* Words the failure of the last access, and returns @error. */
 int unit_explain(const struct unit *unit, int error, struct reason *why);
 

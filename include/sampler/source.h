@@ -23,10 +23,13 @@ enum unit_condition {
 	CONDITION_UNMASKED,   /* hotplug or a resume unmasked the IBS interrupt */
 	CONDITION_FORBIDDEN,  /* the gate has closed */
 	CONDITION_IO_ERROR,
-	CONDITION_THROTTLED,
+	CONDITION_THROTTLED, /* the kernel leaves out some samples, but others still come */
+	CONDITION_NO_UNIT,   /* this CPU lacks it, as one kind of core in a hybrid may */
+	CONDITION_SUSPENDED, /* the system is about to sleep */
 	/* These end the subscriptions concerned. */
 	CONDITION_SILENT, /* armed on a busy CPU, and never latches */
 	CONDITION_UNSUPPORTED,
+	CONDITION_FAILED,
 	CONDITION_END_OF_TRACE,
 	CONDITION_COUNT,
 };
@@ -50,7 +53,8 @@ struct snapshot {
 	uint64_t armed;
 	uint64_t extent; /* the window's length in the unit of reading.period; 0 if unknown */
 	uint64_t weight;
-	uint32_t rate; /* what the unit is sampled at, for thinning */
+	uint64_t overruns; /* windows since the last snapshot that outran their longest distance */
+	uint32_t rate;     /* what the unit is sampled at, for thinning */
 	enum task_knowledge knowledge;
 	struct msr_task task;
 	bool guest; /* taken while a virtual CPU ran */
@@ -62,6 +66,7 @@ struct snapshot {
 
 	enum unit_condition condition;
 	const char *message; /* or NULL */
+	bool taken_over;     /* another owner has just taken a unit that we held */
 
 	struct reading reading; /* last: only the part that is in use is copied */
 };
@@ -104,6 +109,10 @@ struct provider_ops {
 	 * demands.
 	 */
 	int (*tend)(struct provider *provider, struct reason *why);
+	/* Gives all hardware back for a system sleep, or takes it again. May be NULL. */
+	void (*suspend)(struct provider *provider, bool suspended);
+	/* After the last stop: an error if something is left undone. May be NULL. */
+	int (*finish)(struct provider *provider, struct reason *why);
 	void (*destroy)(struct provider *provider);
 };
 

@@ -5,9 +5,6 @@
 #include "base/json.h"
 #include "pmu/setting.h"
 
-#define DEFAULT_RATE 1000U
-#define MAX_RATE     50000U
-
 /* Its strings belong to the JSON that it was parsed from. */
 struct request {
 	bool source_named;

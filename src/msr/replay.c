@@ -252,3 +252,21 @@ void msr_replay_expect_end(struct msr_backend *backend, unsigned cpu)
 	if (left)
 		go_astray(replay, left, "no access");
 }
+
+const char *msr_replay_find_note(struct msr_backend *backend, const char *prefix)
+{
+	const GArray *events = replay_of(backend)->file->events;
+
+	for (unsigned i = 0; i < events->len; i++) {
+		const char *text = g_array_index(events, struct trace_event, i).text;
+
+		if (text && g_str_has_prefix(text, prefix))
+			return text;
+	}
+	return NULL;
+}
+
+size_t msr_replay_position(struct msr_backend *backend, unsigned cpu)
+{
+	return replay_of(backend)->streams[cpu].next;
+}

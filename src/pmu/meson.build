@@ -1,4 +1,6 @@
 pmu_sources = files(
+  'drivers.c',
+  'setting.c',
   'unit.c',
 )
 pmu_needs = [cpu_part]

@@ -26,6 +26,7 @@ static bool may_write(const struct unit_driver *driver, uint32_t reg, uint64_t m
 
 int unit_read(struct unit *unit, uint32_t reg, uint64_t *ret)
 {
+	unit->touched = true;
 	return noted(unit, reg, msr_read(unit->backend, unit->cpu, reg, ret));
 }
 
@@ -36,8 +37,7 @@ int unit_write(struct unit *unit, uint32_t reg, uint64_t value)
 	return noted(unit, reg, msr_write(unit->backend, unit->cpu, reg, value));
 }
 
-static int change_bits(struct unit *unit, uint32_t reg, uint64_t current, uint64_t mask,
-		       uint64_t value)
+int unit_change(struct unit *unit, uint32_t reg, uint64_t current, uint64_t mask, uint64_t value)
 {
 	uint64_t wanted = (current & ~mask) | (value & mask);
 
@@ -53,7 +53,7 @@ int unit_update(struct unit *unit, uint32_t reg, uint64_t mask, uint64_t value)
 	uint64_t current;
 	int r = unit_read(unit, reg, &current);
 
-	return r < 0 ? r : change_bits(unit, reg, current, mask, value);
+	return r < 0 ? r : unit_change(unit, reg, current, mask, value);
 }
 
 int unit_explain(const struct unit *unit, int error, struct reason *why)
@@ -79,15 +79,21 @@ int unit_explain(const struct unit *unit, int error, struct reason *why)
 static int undo_step(struct unit *unit, const struct undo_step *step)
 {
 	uint64_t tested;
+	int r;
 
 	if (step->settle)
 		msr_delay(unit->backend, unit->cpu, SETTLE_NS);
 
-	int r = unit_read(unit, step->test_reg, &tested);
+	if (step->also_mask) {
+		r = unit_read(unit, step->also_reg, &tested);
+		if (r < 0 || (tested & step->also_mask) != step->also_value)
+			return r;
+	}
+	r = unit_read(unit, step->test_reg, &tested);
 	if (r < 0 || (tested & step->test_mask) != step->test_value)
 		return r;
 	if (step->reg == step->test_reg)
-		return change_bits(unit, step->reg, tested, step->mask, step->value);
+		return unit_change(unit, step->reg, tested, step->mask, step->value);
 	return unit_update(unit, step->reg, step->mask, step->value);
 }
 

@@ -1,9 +1,19 @@
 sampler_sources = files(
+  'channel.c',
+  'claims.c',
+  'journal.c',
+  'journal_format.c',
+  'reservation.c',
+  'sample_note.c',
+  'source.c',
+  'station.c',
+  'station_play.c',
+  'window.c',
 )
 sampler_needs = [pmu_part, perf_part]
 subdir('kernel')
 
 sampler_part = declare_dependency(
-  link_with: static_library('sampler', sampler_sources, '../base/reason.c', c_args: strict, dependencies: sampler_needs),
+  link_with: static_library('sampler', sampler_sources, c_args: strict, dependencies: sampler_needs),
   dependencies: sampler_needs,
 )

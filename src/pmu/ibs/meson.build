@@ -1,1 +1,1 @@
-pmu_sources += files()
+pmu_sources += files('fetch.c', 'interrupt.c', 'latch.c', 'op.c')

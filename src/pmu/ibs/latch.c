@@ -1,0 +1,378 @@
+#include "latch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define SHORT_PERIOD_BITS BITS64(19, IBS_PERIOD_SHIFT)
+#define LONG_PERIOD_BITS  BITS64(26, IBS_PERIOD_SHIFT)
+
+/*
+ * Unless a client fixes the period, it stays this far below the longest, and the distance is set
+ * through the starting count. No other tool picks that period, so it marks the unit as ours; and an
+ * op that is tagged but squashed then gives no sample, rather than one at an unknown time.
+ */
+#define MARK_BELOW_LONGEST 0xa0U
+
+/* With a filter, many tags a window give a useful yield. Without a settable count there's no
+ * choice. */
+#define FILTERED_PERIOD 16368U
+#define FALLBACK_PERIOD 524272U
+
+static bool has_ctl2(const struct unit *unit)
+{
+	return unit->info->ibs_caps & IBS_CAP_CTL2;
+}
+
+static uint64_t longest_period(const struct cpu_info *info, enum source_id source)
+{
+	bool extended = source == SOURCE_IBS_OP && (info->ibs_caps & IBS_CAP_LONG_PERIOD);
+
+	return extended ? LONG_PERIOD_BITS : SHORT_PERIOD_BITS;
+}
+
+uint64_t ibs_longest_distance(const struct cpu_info *info, enum source_id source)
+{
+	return longest_period(info, source) - MARK_BELOW_LONGEST;
+}
+
+static bool can_read_count(const struct cpu_info *info, const struct latch_kind *kind)
+{
+	return kind->source == SOURCE_IBS_FETCH || (info->ibs_caps & IBS_CAP_OP_COUNT);
+}
+
+static bool can_set_count(const struct cpu_info *info, const struct latch_kind *kind)
+{
+	if (kind->source == SOURCE_IBS_FETCH)
+		return !(info->ibs_quirks & IBS_QUIRK_NO_FETCH_START);
+	return can_read_count(info, kind);
+}
+
+static int explain_absence(const struct cpu_info *info, struct reason *why)
+{
+	if (info->vendor != VENDOR_AMD && info->vendor != VENDOR_HYGON)
+		return refuse(why, -EOPNOTSUPP, "only AMD processors have IBS");
+	if (info->hypervisor)
+		return refuse(
+			why, -EOPNOTSUPP,
+			"this is a guest, and its hypervisor hides IBS; the timer still works "
+			"here, and IBS needs bare metal");
+	if (info->ibs_hidden)
+		return refuse(
+			why, -EOPNOTSUPP,
+			"IBS is disabled by firmware; look for an IBS option in the BIOS set-up");
+	return refuse(why, -EOPNOTSUPP, "this processor has no IBS");
+}
+
+int latch_probe(struct unit *unit, const struct latch_kind *kind, struct reason *why)
+{
+	struct latch *latch = unit->state;
+
+	latch->kind = kind;
+	if (unit->backend->is_timer && !(unit->info->ibs_caps & kind->cap))
+		return refuse(why, -EOPNOTSUPP, "the timer stands in for ibs-op only");
+	if (!unit->info->ibs_caps)
+		return explain_absence(unit->info, why);
+	if (!(unit->info->ibs_caps & kind->cap))
+		return refuse(why, -EOPNOTSUPP, "this processor's IBS has no %s unit",
+			      unit->driver->name);
+	if (unit->info->ibs_quirks & IBS_QUIRK_TWO_STEP_STOP)
+		return refuse(
+			why, -EOPNOTSUPP,
+			"stopping IBS on family 10h can leave an interrupt stuck (erratum 420); "
+			"use the kernel backend");
+	return 0;
+}
+
+int latch_check(const struct cpu_info *info, const struct latch_kind *kind, struct setting *setting,
+		struct reason *why)
+{
+	uint64_t longest = longest_period(info, kind->source);
+
+	if (setting->call_graph)
+		return refuse(why, -EOPNOTSUPP,
+			      "a polled sample is read too late for its call stack; use the kernel "
+			      "backend");
+	if (setting->l3_miss && !(info->ibs_caps & IBS_CAP_ZEN4))
+		return refuse(why, -EOPNOTSUPP,
+			      "the L3-miss filter needs the IBS of Zen 4 or later");
+	if (setting->period && (setting->period < kind->shortest || setting->period > longest))
+		return refuse(why, -EINVAL,
+			      "the period must be from %" PRIu64 " to %" PRIu64 " here",
+			      kind->shortest, longest);
+
+	setting->period &= (uint32_t)LONG_PERIOD_BITS;
+	if (!setting->period && (setting->l3_miss || setting->min_latency))
+		setting->period = FILTERED_PERIOD;
+	if (!setting->period && !can_set_count(info, kind))
+		setting->period = FALLBACK_PERIOD;
+	return 0;
+}
+
+/* Kernels that know CTL2 stop a unit by setting Dis, and leave En set. */
+int latch_check_stopped(struct unit *unit, const struct latch_kind *kind, uint64_t *ret_control)
+{
+	uint64_t control2 = 0;
+	int r = unit_read(unit, kind->control, ret_control);
+
+	if (r < 0 || !(*ret_control & kind->enable))
+		return r;
+	if (has_ctl2(unit))
+		r = unit_read(unit, kind->control2, &control2);
+	if (r < 0)
+		return r;
+	return control2 & IBS_CTL2_DISABLE ? 0 : -EBUSY;
+}
+
+int latch_check_free(struct unit *unit, const struct latch_kind *kind, uint64_t *ret_control,
+		     struct reason *why)
+{
+	int r = latch_check_stopped(unit, kind, ret_control);
+
+	if (r == -EBUSY)
+		return refuse(why, r,
+			      "another owner, such as perf, has IBS running: register 0x%" PRIx32
+			      " reads 0x%" PRIx64 "; wait for it, or stop it",
+			      kind->control, *ret_control);
+	return r < 0 ? unit_explain(unit, r, why) : 0;
+}
+
+static void plan_step(struct undo_plan *plan, struct undo_step test, uint32_t reg, uint64_t value)
+{
+	test.reg = reg;
+	test.mask = UINT64_MAX;
+	test.value = value;
+	undo_plan_add(plan, test);
+}
+
+/* Another owner who overwrites only the control register must not inherit our CTL2. */
+static void plan_ctl2_hand_over(const struct unit *unit, struct undo_plan *plan, uint64_t found)
+{
+	const struct latch_kind *kind = ((const struct latch *)unit->state)->kind;
+	uint64_t filter = kind->filter(&unit->setting);
+	struct undo_step if_left = { .test_reg = kind->control2, .test_mask = UINT64_MAX };
+
+	if_left.test_value = filter;
+	if (filter && filter != found)
+		plan_step(plan, if_left, kind->control2, 0);
+	if_left.test_value = IBS_CTL2_DISABLE;
+	if (!(found & IBS_CTL2_DISABLE))
+		plan_step(plan, if_left, kind->control2, found);
+}
+
+/*
+ * From our first write to the end, the control register holds either our config or, at most with
+ * a late valid bit, 0. CTL2 is changed only within that time, and goes back first: a control value
+ * that was found with En set is safe only behind Dis.
+ */
+static void plan_undo(const struct unit *unit, struct undo_plan *plan, uint64_t found,
+		      uint64_t found2)
+{
+	const struct latch *latch = unit->state;
+	const struct latch_kind *kind = latch->kind;
+	const struct undo_step if_ours = {
+		.test_reg = kind->control,
+		.test_mask = kind->config_bits,
+		.test_value = latch->config,
+	};
+	struct undo_step if_zeroed = {
+		.test_reg = kind->control,
+		.test_mask = kind->config_bits | kind->enable,
+		.settle = true,
+	};
+
+	if (has_ctl2(unit))
+		plan_step(plan, if_ours, kind->control2, IBS_CTL2_DISABLE);
+	plan_step(plan, if_ours, kind->control, 0);
+	if (has_ctl2(unit)) {
+		plan_step(plan, if_zeroed, kind->control2, found2);
+		if_zeroed.settle = false;
+	}
+	plan_step(plan, if_zeroed, kind->control, found);
+	if (has_ctl2(unit))
+		plan_ctl2_hand_over(unit, plan, found2);
+}
+
+int latch_claim(struct unit *unit, struct undo_plan *plan, struct reason *why)
+{
+	struct latch *latch = unit->state;
+	const struct latch_kind *kind = latch->kind;
+	uint64_t found, found2 = 0;
+	int r = latch_check_free(unit, kind, &found, why);
+
+	if (r < 0)
+		return r;
+	if (has_ctl2(unit))
+		r = unit_read(unit, kind->control2, &found2);
+	if (r < 0)
+		return unit_explain(unit, r, why);
+
+	uint64_t period = unit->setting.period;
+	if (!period)
+		period = ibs_longest_distance(unit->info, kind->source);
+	*latch = (struct latch){
+		.kind = kind,
+		.period = period,
+		.config = kind->config(&unit->setting, period),
+		.spent = true,
+	};
+	plan_undo(unit, plan, found, found2);
+	return 0;
+}
+
+/* A hypervisor may take a write and drop it, so only reading back proves that there is a unit. */
+int latch_start(struct unit *unit, struct reason *why)
+{
+	const struct latch *latch = unit->state;
+	uint64_t control;
+	int r = unit_write(unit, latch->kind->control, latch->config);
+
+	if (r == 0)
+		r = unit_read(unit, latch->kind->control, &control);
+	if (r < 0)
+		return unit_explain(unit, r, why);
+	if ((control & latch->kind->config_bits) != latch->config)
+		return refuse(why, -EOPNOTSUPP,
+			      "register 0x%" PRIx32 " does not keep what is written, as under a "
+			      "hypervisor that swallows writes; use bare metal, or the timer",
+			      latch->kind->control);
+	return 0;
+}
+
+static int disable(struct unit *unit)
+{
+	struct latch *latch = unit->state;
+
+	if (!has_ctl2(unit) || latch->disabled)
+		return 0;
+	latch->disabled = true;
+	return unit_write(unit, latch->kind->control2, IBS_CTL2_DISABLE);
+}
+
+static void choose_start(struct unit *unit, uint64_t distance)
+{
+	struct latch *latch = unit->state;
+	const struct latch_kind *kind = latch->kind;
+
+	if (!unit->setting.period) {
+		distance = CLAMP(distance, kind->shortest, latch->period);
+		latch->distance = distance >> kind->count_shift << kind->count_shift;
+		latch->start = latch->period - latch->distance;
+		return;
+	}
+
+	/* Hardware reseeds the low bits, which keeps a fixed period out of step with a loop. */
+	bool reseeded = unit->setting.count_ops && can_set_count(unit->info, kind);
+	latch->distance = latch->period;
+	latch->start = reseeded ? field_get(IBS_OP_CTL_CUR_CNT_RANDOM, latch->seen) : 0;
+}
+
+int latch_arm(struct unit *unit, uint64_t distance)
+{
+	struct latch *latch = unit->state;
+	const struct latch_kind *kind = latch->kind;
+	int r = interrupt_check(unit->guard);
+
+	if (r < 0 || !latch->spent)
+		return r;
+
+	choose_start(unit, distance);
+	latch->spent = false;
+	/* With CTL2, a write of En takes effect only while Dis is set. */
+	r = disable(unit);
+	if (r == 0)
+		r = kind->prepare(unit);
+	if (r == 0)
+		r = unit_write(
+			unit, kind->control,
+			latch->config | kind->enable |
+				field_put(kind->count_bits, latch->start >> kind->count_shift));
+	if (r < 0 || !latch->disabled)
+		return r;
+
+	latch->disabled = false;
+	return unit_write(unit, kind->control2, kind->filter(&unit->setting));
+}
+
+/* Perf for one task never looks busy from here. It shows only in that our value has gone. */
+static int read_control(struct unit *unit, uint64_t *ret)
+{
+	const struct latch *latch = unit->state;
+	const struct latch_kind *kind = latch->kind;
+	int r = unit_read(unit, kind->control, ret);
+
+	if (r < 0 || (*ret & (kind->config_bits | kind->enable)) == (latch->config | kind->enable))
+		return r;
+	return interrupt_check(unit->guard) == -ESTALE ? -ESTALE : -EBUSY;
+}
+
+/* What ran in a window that ended without a sample. */
+static uint64_t part_counted(const struct unit *unit, uint64_t control)
+{
+	const struct latch *latch = unit->state;
+	const struct latch_kind *kind = latch->kind;
+	uint64_t count = field_get(kind->count_bits, control) << kind->count_shift;
+
+	if (!can_read_count(unit->info, kind))
+		return 0;
+	/* Below the start, it rolled over for an op that was squashed or has yet to retire. */
+	if (count < latch->start)
+		return unit->setting.period ? 0 : latch->distance + count;
+	return count - latch->start;
+}
+
+int latch_read(struct unit *unit, bool last, struct reading *ret)
+{
+	struct latch *latch = unit->state;
+	const struct latch_kind *kind = latch->kind;
+	uint64_t control;
+	int r = read_control(unit, &control);
+
+	if (r < 0)
+		return r;
+
+	/* Our own waking moves the count, so one that stands still is stuck (erratum 1215). */
+	bool stuck =
+		control == latch->seen && can_read_count(unit->info, kind) && !kind->count_shift;
+	latch->spent = last || !unit->setting.period || (control & kind->valid) || stuck;
+
+	/*
+	 * The next write would erase a sample that latches after this read. Dis stops the unit
+	 * without touching the valid bit, so the second read is final. Without CTL2 nothing closes
+	 * that gap.
+	 */
+	if (latch->spent && !(control & kind->valid) && has_ctl2(unit)) {
+		r = disable(unit);
+		if (r == 0)
+			r = read_control(unit, &control);
+		if (r < 0)
+			return r;
+	}
+
+	latch->seen = control;
+	if (!(control & kind->valid)) {
+		ret->counted = latch->spent ? part_counted(unit, control) : 0;
+		return 0;
+	}
+
+	/* The count has been reseeded at random and has run on, so it adds nothing to the period.
+	 */
+	ret->valid = true;
+	ret->period = ret->counted = latch->distance;
+	ret->ibs.present = 0;
+	ibs_registers_set(&ret->ibs, kind->source == SOURCE_IBS_OP ? RAW_OP_CTL : RAW_FETCH_CTL,
+			  control);
+	return kind->collect(unit, ret);
+}
+
+int latch_collect(int r, struct unit *unit, bool wanted, uint32_t reg, enum ibs_register which,
+		  struct reading *ret)
+{
+	uint64_t value;
+
+	if (r < 0 || !wanted)
+		return r;
+	r = unit_read(unit, reg, &value);
+	if (r == 0)
+		ibs_registers_set(&ret->ibs, which, value);
+	return r;
+}

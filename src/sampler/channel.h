@@ -1,0 +1,46 @@
+/* One source on one CPU, while we hold its unit: the round of read, report and arm. */
+#pragma once
+
+#include "pmu/unit.h"
+#include "sampler/station.h"
+#include "sampler/window.h"
+
+struct channel {
+	enum source_id source;
+	struct unit *unit;
+	station_sink sink;
+	void *userdata;
+	uint64_t max_khz;
+	struct random random;
+
+	struct window window;
+	uint64_t aperf;
+	uint64_t armed, cycles_since_armed; /* a fixed period runs on across windows */
+	unsigned overdue;                   /* windows in a row that should have had a sample */
+	bool frozen;
+	int freeze_error;
+
+	/* Not yet reported. */
+	uint64_t counted, overruns, lost;
+};
+
+/* The rules that a source's windows follow under @setting. */
+struct window_rules channel_rules(const struct msr_backend *backend, const struct cpu_info *info,
+				  enum source_id source, const struct setting *setting,
+				  uint64_t max_khz);
+
+/* Arms a unit that has just been started. */
+int channel_begin(struct channel *channel);
+/* Follows a change in the unit's setting that needs no new claim. */
+void channel_retune(struct channel *channel);
+/* Reads, reports and, unless @last, arms again. -ETIME: it never latches. */
+int channel_turn(struct channel *channel, bool last);
+void channel_freeze(struct channel *channel);
+uint64_t channel_due(const struct channel *channel);
+
+/* Reports what has been counted or lost since the last sample. */
+void channel_report_rest(struct channel *channel);
+
+/* All of a snapshot but the union in its reading, zeroed and addressed. */
+void channel_init_snapshot(const struct channel *channel, enum snapshot_kind kind,
+			   struct snapshot *snapshot);
