@@ -41,7 +41,8 @@ static int collect_details(struct unit *unit, struct reading *ret)
 	bool all = unit->setting.raw;
 	bool load = data3 & IBS_OP_DATA3_LOAD, store = data3 & IBS_OP_DATA3_STORE;
 	bool has_ip = !((caps & IBS_CAP_RIP_INVALID) && (data & IBS_OP_DATA_RIP_INVALID));
-	bool has_source = (load && (data3 & (IBS_OP_DATA3_L1_MISS | IBS_OP_DATA3_UNCACHED))) ||
+	bool has_source = (load && (data3 & IBS_OP_DATA3_L1_MISS)) ||
+			  ((load || store) && (data3 & IBS_OP_DATA3_UNCACHED)) ||
 			  (store && (caps & IBS_CAP_STREAM_SOCKET));
 	bool has_addr = (load || store) && (data3 & IBS_OP_DATA3_ADDR_VALID);
 	bool has_phys = (load || store) && (data3 & IBS_OP_DATA3_PHYS_VALID);
