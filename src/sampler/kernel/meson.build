@@ -1,1 +1,9 @@
-sampler_sources += files()
+sampler_sources += files(
+  'counts.c',
+  'plan.c',
+  'provider.c',
+  'records.c',
+  'stream.c',
+  'support.c',
+  'sysfs.c',
+)

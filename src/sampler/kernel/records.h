@@ -1,0 +1,27 @@
+/* From the records of a sampling event's ring to snapshots. Pure. */
+#pragma once
+
+#include "plan.h"
+
+/*
+ * The kernel tells a total in two ways: piece by piece in the ring, and as a whole when the event
+ * is read. Either may be ahead, and what both have told is passed on once.
+ */
+struct twice_told {
+	uint64_t in_ring, passed_on;
+};
+
+struct record_reader {
+	const struct event_plan *plan;
+	double weight_scale; /* above 1 while the kernel multiplexes the event */
+	bool throttled;      /* set by each throttle record */
+	struct twice_told counted, lost;
+};
+
+/* Hands @sink the snapshot that @record stands for, if any. */
+void records_take(struct record_reader *reader, const struct perf_event_header *record,
+		  snapshot_sink sink, void *userdata);
+
+/* Passes on what the event's totals at @time hold beyond the records, which come first. */
+void records_settle(struct record_reader *reader, uint64_t counted, uint64_t lost, uint64_t time,
+		    snapshot_sink sink, void *userdata);

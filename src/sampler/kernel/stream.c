@@ -1,0 +1,262 @@
+#include "stream.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "counts.h"
+#include "perf/ring.h"
+#include "records.h"
+
+/* A ring holds a quarter of a second, a dozen drains' worth, so the loop needs no wake-up. */
+#define RINGS_PER_SECOND 4U
+#define MIN_RING_PAGES   8U
+#define MAX_RING_PAGES   1024U
+
+#define TYPICAL_SAMPLE_BYTES   128U
+#define TYPICAL_STACK_BYTES    384U
+#define TYPICAL_BRANCHES_BYTES 768U
+
+#define FORMAT_LOST BIT64(4) /* PERF_FORMAT_LOST, from Linux 6.0 */
+
+/* The values in the tally of a sampling event. */
+enum {
+	VALUE_COUNTED,
+	VALUE_LOST
+};
+
+struct stream {
+	struct event_plan *plan;
+	GArray *fds; /* int, as plan->events */
+
+	/* Sampling only. The ring owns the one descriptor. */
+	struct perf_ring *ring;
+	size_t ring_bytes;
+	struct record_reader reader;
+
+	/* A tally for each group: as last read, as last passed on, and as last reviewed. */
+	struct tally *latest, *delivered, *reviewed;
+	uint64_t latest_time, delivered_time;
+};
+
+static size_t ring_pages_for(const struct event_plan *plan)
+{
+	uint64_t sample_bytes = TYPICAL_SAMPLE_BYTES +
+				(plan->setting.call_graph ? TYPICAL_STACK_BYTES : 0) +
+				(plan->source == SOURCE_LBR ? TYPICAL_BRANCHES_BYTES : 0);
+	uint64_t bytes = plan->samples_per_second * sample_bytes / RINGS_PER_SECOND;
+	size_t pages = MIN_RING_PAGES;
+
+	while (pages < MAX_RING_PAGES && pages * (size_t)getpagesize() < bytes)
+		pages *= 2;
+	return pages;
+}
+
+/* The ring tells of a loss only with the next sample, so the last loss needs FORMAT_LOST. */
+static int open_ring(struct stream *stream)
+{
+	struct perf_event_attr attr = *stream->plan->events;
+	size_t pages = ring_pages_for(stream->plan);
+	int r;
+
+	attr.read_format |= FORMAT_LOST;
+	while ((r = perf_ring_open(&attr, stream->plan->cpu, pages, &stream->ring)) < 0) {
+		if (r == -EINVAL && attr.read_format & FORMAT_LOST)
+			attr.read_format &= ~FORMAT_LOST;
+		else if (r == -ENOBUFS && pages > MIN_RING_PAGES)
+			pages /= 2;
+		else
+			return r;
+	}
+
+	int fd = perf_ring_fd(stream->ring);
+
+	g_array_append_val(stream->fds, fd);
+	stream->ring_bytes = pages * (size_t)getpagesize();
+	stream->reader = (struct record_reader){ .plan = stream->plan, .weight_scale = 1 };
+	return 0;
+}
+
+static int leader_of(const struct stream *stream, unsigned group)
+{
+	return g_array_index(stream->fds, int, group * stream->plan->group_size);
+}
+
+static int open_groups(struct stream *stream)
+{
+	const struct event_plan *plan = stream->plan;
+
+	for (unsigned i = 0; i < plan->group_count * plan->group_size; i++) {
+		int leader = i % plan->group_size ? leader_of(stream, i / plan->group_size) : -1;
+		int fd = perf_open(&plan->events[i], -1, (int)plan->cpu, leader);
+
+		if (fd < 0)
+			return fd;
+		g_array_append_val(stream->fds, fd);
+	}
+	return 0;
+}
+
+/* Words the kernel's refusal, and turns it into one of the protocol's codes. */
+static int explain(int error, const char *what, struct reason *why)
+{
+	if (error == -EINVAL || error == -ENOENT)
+		error = -EOPNOTSUPP;
+	return perf_explain(error == -EPERM ? -EACCES : error, what, why);
+}
+
+int stream_open(const struct perf_host *host, enum source_id source, unsigned cpu,
+		const struct setting *setting, struct stream **ret, struct reason *why)
+{
+	CLEANUP(stream_free) struct stream *stream = g_new0(struct stream, 1);
+
+	stream->fds = g_array_new(false, false, sizeof(int));
+
+	int r = plan_new(host, source, cpu, setting, &stream->plan, why);
+
+	if (r < 0)
+		return r;
+	r = source_counts(source) ? open_groups(stream) : open_ring(stream);
+	if (r < 0)
+		return explain(r, support_event_name(host, source), why);
+
+	stream->latest = g_new0(struct tally, stream->plan->group_count);
+	stream->delivered = g_new0(struct tally, stream->plan->group_count);
+	stream->reviewed = g_new0(struct tally, stream->plan->group_count);
+	*ret = g_steal_pointer(&stream);
+	return 0;
+}
+
+void stream_free(struct stream *stream)
+{
+	if (!stream)
+		return;
+	for (unsigned i = stream->fds->len; i > 0 && !stream->ring; i--)
+		(void)close(g_array_index(stream->fds, int, i - 1));
+	perf_ring_free(stream->ring);
+	g_array_unref(stream->fds);
+	plan_free(stream->plan);
+	g_free(stream->latest);
+	g_free(stream->delivered);
+	g_free(stream->reviewed);
+	g_free(stream);
+}
+
+bool stream_serves(const struct stream *stream, const struct setting *setting)
+{
+	const struct setting *has = &stream->plan->setting;
+
+	if (stream->ring && (has->rate != setting->rate || has->call_graph != setting->call_graph))
+		return false;
+	return setting_programs_alike(has, setting);
+}
+
+static void command_leaders(const struct stream *stream, unsigned long request)
+{
+	for (unsigned group = 0; group < stream->plan->group_count; group++)
+		(void)ioctl(leader_of(stream, group), request, 0);
+}
+
+void stream_start(struct stream *stream)
+{
+	stream->latest_time = stream->delivered_time = monotonic_ns();
+	command_leaders(stream, PERF_EVENT_IOC_ENABLE);
+}
+
+void stream_flush(struct stream *stream)
+{
+	for (unsigned group = 0; group < stream->plan->group_count; group++) {
+		struct tally tally = { 0 };
+
+		/* After a failure its time stands still, and a review finds the stream dead. */
+		if (read(leader_of(stream, group), &tally, sizeof(tally)) > 0)
+			stream->latest[group] = tally;
+	}
+	stream->latest_time = monotonic_ns();
+}
+
+void stream_stop(struct stream *stream)
+{
+	command_leaders(stream, PERF_EVENT_IOC_DISABLE);
+	stream_flush(stream);
+}
+
+static void copy_latest(const struct stream *stream, struct tally *ret)
+{
+	memcpy(ret, stream->latest, stream->plan->group_count * sizeof(*ret));
+}
+
+static void drain_ring(struct stream *stream, snapshot_sink sink, void *userdata)
+{
+	const struct perf_event_header *record;
+
+	/* One ringful holds all that was there on entry; beyond it, we might never catch up. */
+	for (size_t taken = 0;
+	     taken <= stream->ring_bytes && (record = perf_ring_next(stream->ring));
+	     taken += record->size)
+		records_take(&stream->reader, record, sink, userdata);
+
+	if (stream->delivered_time == stream->latest_time)
+		return;
+	records_settle(&stream->reader, stream->latest->values[VALUE_COUNTED],
+		       stream->latest->values[VALUE_LOST], stream->latest_time, sink, userdata);
+	stream->delivered_time = stream->latest_time;
+}
+
+/* Time in which a group never ran has no counts, rather than none: it joins the next reading. */
+static void drain_counts(struct stream *stream, snapshot_sink sink, void *userdata)
+{
+	const struct event_plan *plan = stream->plan;
+
+	if (!counts_all_ran(plan, stream->delivered, stream->latest))
+		return;
+
+	struct snapshot snapshot = {
+		.kind = SNAPSHOT_READING,
+		.source = plan->source,
+		.cpu = plan->cpu,
+		.armed = stream->delivered_time,
+		.time = stream->latest_time,
+		.rate = plan->setting.rate,
+	};
+
+	counts_between(plan, stream->delivered, stream->latest, &snapshot.reading);
+	copy_latest(stream, stream->delivered);
+	stream->delivered_time = stream->latest_time;
+	sink(&snapshot, userdata);
+}
+
+void stream_drain(struct stream *stream, snapshot_sink sink, void *userdata)
+{
+	if (stream->ring)
+		drain_ring(stream, sink, userdata);
+	else
+		drain_counts(stream, sink, userdata);
+}
+
+enum unit_condition stream_review(struct stream *stream)
+{
+	stream_flush(stream);
+
+	uint64_t enabled = stream->latest->enabled_ns - stream->reviewed->enabled_ns;
+	uint64_t running = stream->latest->running_ns - stream->reviewed->running_ns;
+	bool all_ran = counts_all_ran(stream->plan, stream->reviewed, stream->latest);
+	bool throttled = stream->reader.throttled;
+
+	copy_latest(stream, stream->reviewed);
+	stream->reader.throttled = false;
+
+	/* The kernel detaches the events of a CPU that goes offline, and never puts them back. */
+	if (!enabled)
+		return CONDITION_OFFLINE;
+	if (!all_ran)
+		return CONDITION_OTHER_OWNER;
+	stream->reader.weight_scale = (double)enabled / (double)running;
+	return throttled ? CONDITION_THROTTLED : CONDITION_RUNNING;
+}
+
+bool stream_is_throttled(const struct stream *stream)
+{
+	return stream->reader.throttled;
+}

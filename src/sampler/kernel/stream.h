@@ -1,0 +1,27 @@
+/* The open perf events of one source on one CPU. */
+#pragma once
+
+#include "plan.h"
+
+struct stream;
+
+/* Opens the events for a settled @setting. They take nothing from the hardware until started. */
+int stream_open(const struct perf_host *host, enum source_id source, unsigned cpu,
+		const struct setting *setting, struct stream **ret, struct reason *why);
+void stream_free(struct stream *stream);
+DEFINE_CLEANUP(struct stream *, stream_free);
+
+/* Whether it can go on as it is for @setting. */
+bool stream_serves(const struct stream *stream, const struct setting *setting);
+
+void stream_start(struct stream *stream);
+/* The next drain holds all that was counted up to the return of either. */
+void stream_flush(struct stream *stream);
+void stream_stop(struct stream *stream);
+
+void stream_drain(struct stream *stream, snapshot_sink sink, void *userdata);
+
+/* Flushes, and judges the time since the last review. CONDITION_OFFLINE: it is dead for good. */
+enum unit_condition stream_review(struct stream *stream);
+/* Whether the kernel has held samples back since the last review. */
+bool stream_is_throttled(const struct stream *stream);
