@@ -1,0 +1,270 @@
+#include "base/random.h"
+#include "record.h"
+#include "test.h"
+
+#define USER           UINT64_C(0x555500000000)
+#define KERNEL         UINT64_C(0xffffffff81000000)
+#define CONTEXT_KERNEL ((uint64_t)-128)
+#define CONTEXT_USER   ((uint64_t)-512)
+
+static const struct setting plain = { .rate = 500 };
+
+static struct record op_sample(void)
+{
+	struct record record = record_sample(USER);
+
+	record_add_raw(&record, 0x7, WORDS(1, 2, 3, 4, 5, 6, 7));
+	return record;
+}
+
+TEST(a_sample_has_an_exact_task_and_time)
+{
+	struct record record = op_sample();
+	struct kept kept = record_read(&record, SOURCE_IBS_OP, plain);
+
+	assert_int_equal(kept.count, 1);
+	assert_int_equal(kept.last.kind, SNAPSHOT_READING);
+	assert_int_equal(kept.last.cpu, 3);
+	assert_int_equal(kept.last.knowledge, TASK_KNOWN);
+	assert_int_equal(kept.last.task.pid, RECORD_PID);
+	assert_int_equal(kept.last.task.tid, RECORD_TID);
+	assert_int_equal(kept.last.task.time, RECORD_TIME);
+	assert_int_equal(kept.last.time, RECORD_TIME);
+	assert_int_equal(kept.last.weight, RECORD_PERIOD);
+	assert_int_equal(kept.last.reading.period, RECORD_PERIOD);
+	assert_int_equal(kept.last.rate, 500);
+	assert_true(kept.last.reading.valid);
+	assert_false(kept.last.guest);
+
+	for (uint16_t mode = 1; mode <= 5; mode++) {
+		record.header.misc = mode | PERF_RECORD_MISC_EXACT_IP;
+		assert_int_equal(record_read(&record, SOURCE_IBS_OP, plain).last.guest, mode >= 4);
+	}
+	memset(record.body + 8, 0xff, 8);
+	assert_int_equal(record_read(&record, SOURCE_IBS_OP, plain).last.knowledge, TASK_UNKNOWN);
+}
+
+/* 0 stands for a register that is absent. */
+static void assert_registers(enum source_id source, uint32_t caps, size_t word_count,
+			     const uint64_t expected[RAW_COUNT])
+{
+	struct record record = record_sample(USER);
+
+	record_add_raw(&record, caps, (uint64_t[]){ 1, 2, 3, 4, 5, 6, 7, 8, 9, 10 }, word_count);
+
+	struct ibs_registers raw = record_read(&record, source, plain).last.reading.ibs;
+
+	for (unsigned which = 0; which < RAW_COUNT; which++) {
+		assert_int_equal(ibs_registers_has(&raw, which), expected[which] != 0);
+		assert_int_equal(raw.value[which], expected[which]);
+	}
+}
+
+#define REGISTERS(...) ((uint64_t[RAW_COUNT]){ __VA_ARGS__ })
+
+TEST(the_records_own_capabilities_give_its_layout)
+{
+	assert_registers(SOURCE_IBS_OP, 0x01f, 7, REGISTERS(1, 2, 3, 4, 5, 6, 7));
+	assert_registers(SOURCE_IBS_OP, 0xbff, 8, REGISTERS(1, 2, 3, 4, 5, 6, 7, 8));
+	assert_registers(SOURCE_IBS_OP, 0x7ff, 9, REGISTERS(1, 2, 3, 4, 5, 6, 7, 8, 9));
+	assert_registers(SOURCE_IBS_OP, 0x41f, 8, REGISTERS(1, 2, 3, 4, 5, 6, 7, 0, 8));
+	assert_registers(SOURCE_IBS_FETCH, 0x1ff, 3, REGISTERS([RAW_FETCH_CTL] = 1, 2, 3));
+	assert_registers(SOURCE_IBS_FETCH, 0x3ff, 4, REGISTERS([RAW_FETCH_CTL] = 1, 2, 3, 4));
+}
+
+TEST(extra_words_are_ignored_and_missing_ones_stay_unknown)
+{
+	assert_registers(SOURCE_IBS_OP, 0xbff, 10, REGISTERS(1, 2, 3, 4, 5, 6, 7, 8));
+	assert_registers(SOURCE_IBS_OP, 0xbff, 3, REGISTERS(1, 2, 3));
+}
+
+static void assert_stack(uint64_t ip, const uint64_t *chain, size_t length,
+			 const uint64_t *expected, size_t depth)
+{
+	struct record record = record_sample(ip);
+
+	record_add(&record, WORDS(length));
+	record_add(&record, chain, length);
+	record_add_raw(&record, 0x7, WORDS(99));
+
+	struct kept kept =
+		record_read(&record, SOURCE_IBS_OP, (struct setting){ .call_graph = true });
+
+	assert_int_equal(kept.last.stack_depth, depth);
+	assert_memory_equal(kept.stack, expected, depth * sizeof(*expected));
+	assert_int_equal(kept.last.reading.ibs.value[RAW_OP_CTL], 99);
+}
+
+TEST(a_stack_has_neither_the_ip_nor_markers)
+{
+	uint64_t deep[200];
+
+	assert_stack(USER, WORDS(CONTEXT_USER, USER, USER + 1, USER + 1),
+		     WORDS(USER + 1, USER + 1));
+	assert_stack(KERNEL,
+		     WORDS(CONTEXT_KERNEL, KERNEL, KERNEL + 1, CONTEXT_USER, USER, USER + 1),
+		     WORDS(KERNEL + 1, USER, USER + 1));
+	for (size_t i = 0; i < G_N_ELEMENTS(deep); i++)
+		deep[i] = USER + i;
+	assert_stack(USER, deep, G_N_ELEMENTS(deep), deep + 1, MAX_STACK_DEPTH);
+}
+
+TEST(an_interrupt_that_skids_into_the_kernel_leaks_no_kernel_address)
+{
+	assert_stack(USER,
+		     WORDS(CONTEXT_KERNEL, KERNEL, KERNEL + 1, CONTEXT_USER, USER + 9, USER + 1),
+		     WORDS(USER + 1));
+	assert_stack(KERNEL, WORDS(CONTEXT_USER, USER, USER + 1), WORDS(USER, USER + 1));
+}
+
+static struct reading read_branches(uint32_t branches, enum mode mode)
+{
+	struct record record = record_sample(USER + 7);
+
+	record_add(&record, WORDS(9));
+	record_add(&record, WORDS(USER + 1, USER + 0x11, 0x100051)); /* mispredicted, 5 cycles */
+	record_add(&record,
+		   WORDS(USER + 2, USER + 0x12, 0x2200002));         /* a jump, on the right path */
+	record_add(&record, WORDS(USER + 3, USER + 0x13, 0x300002)); /* an indirect one */
+	record_add(&record, WORDS(USER + 4, USER + 0x14, 0x400002)); /* a call */
+	record_add(&record, WORDS(USER + 5, USER + 0x15, 0x600002)); /* a return */
+	record_add(&record, WORDS(KERNEL + 6, USER + 0x16, 0x800002)); /* out of a system call */
+	record_add(&record, WORDS(USER + 7, USER + 0x17, 0));          /* nothing is known */
+	record_add(&record, WORDS(USER + 8, USER + 0x18, 0x1100002));  /* on the wrong path */
+	record_add(&record, WORDS(0, 0, 2));
+	return record_read(&record, SOURCE_LBR,
+			   (struct setting){ .branches = branches, .mode = mode })
+		.last.reading;
+}
+
+static void assert_kept(uint32_t branches, enum mode mode, const char *expected)
+{
+	struct reading reading = read_branches(branches, mode);
+	char kept[MAX_BRANCHES + 1] = "";
+
+	for (unsigned i = 0; i < reading.lbr.count; i++)
+		kept[i] = (char)('0' + reading.lbr.branches[i].from % 16);
+	assert_string_equal(kept, expected);
+}
+
+TEST(branch_flags_are_absent_unless_the_kernel_gives_them)
+{
+	struct reading reading = read_branches(BRANCHES_ANY, MODE_ALL);
+	const struct branch *branches = reading.lbr.branches;
+
+	assert_int_equal(reading.lbr.ip, USER + 7);
+	assert_int_equal(branches[0].to, USER + 0x11);
+	assert_int_equal(branches[0].mispredicted, FLAG_YES);
+	assert_int_equal(branches[0].type, BRANCH_TYPE_COND);
+	assert_true(branches[0].has_cycles);
+	assert_int_equal(branches[0].cycles, 5);
+	assert_int_equal(branches[1].mispredicted, FLAG_NO);
+	assert_false(branches[1].has_cycles);
+	assert_int_equal(branches[5].type, BRANCH_TYPE_OTHER);
+	assert_int_equal(branches[6].mispredicted, FLAG_ABSENT);
+	assert_int_equal(branches[6].type, BRANCH_TYPE_ABSENT);
+}
+
+TEST(branches_are_filtered_as_the_registers_would)
+{
+	assert_kept(BRANCHES_ANY, MODE_ALL, "1234567");
+	assert_kept(BRANCHES_ANY, MODE_USER, "123457");
+	assert_kept(BRANCHES_JUMP, MODE_ALL, "23");
+	assert_kept(BRANCHES_RETURN, MODE_ALL, "57");
+	assert_kept(BRANCHES_COND | BRANCHES_CALL | BRANCHES_INDIRECT, MODE_ALL, "1347");
+}
+
+TEST(an_empty_branch_stack_is_no_sample)
+{
+	struct record record = record_sample(USER);
+
+	record_add(&record, WORDS(0));
+	assert_false(record_read(&record, SOURCE_LBR, plain).last.reading.valid);
+}
+
+TEST(totals_are_passed_on_once_whichever_way_they_come_first)
+{
+	struct perf_event_attr attr = { .sample_period = RECORD_PERIOD };
+	struct event_plan plan = { .source = SOURCE_IBS_OP, .events = &attr };
+	struct record_reader reader = { .plan = &plan, .weight_scale = 2.5 };
+	struct record sample = op_sample();
+	struct record loss = record_of(PERF_RECORD_LOST);
+	struct record throttle = record_of(PERF_RECORD_THROTTLE);
+	struct kept kept = { 0 };
+
+	record_add(&loss, WORDS(77, 5));
+	records_take(&reader, &sample.header, record_keep, &kept);
+	assert_int_equal(kept.last.weight, 163840);
+
+	records_settle(&reader, 4 * RECORD_PERIOD + 100, 3, RECORD_TIME, record_keep, &kept);
+	assert_false(kept.last.reading.valid);
+	assert_int_equal(kept.counted, 4 * RECORD_PERIOD + 100);
+	assert_int_equal(kept.lost, 3);
+
+	records_take(&reader, &loss.header, record_keep, &kept);
+	assert_int_equal(kept.last.kind, SNAPSHOT_LOST);
+	records_take(&reader, &sample.header, record_keep, &kept);
+	records_settle(&reader, 6 * RECORD_PERIOD, 5, RECORD_TIME, record_keep, &kept);
+	assert_int_equal(kept.counted, 7 * RECORD_PERIOD);
+	assert_int_equal(kept.lost, 5);
+
+	assert_false(reader.throttled);
+	records_take(&reader, &throttle.header, record_keep, &kept);
+	assert_true(reader.throttled);
+}
+
+TEST(a_record_cut_short_counts_as_lost)
+{
+	struct record record = op_sample();
+
+	while (record.header.size > sizeof(record.header)) {
+		record.header.size -= 8;
+
+		struct kept kept = record_read(&record, SOURCE_IBS_OP, plain);
+
+		assert_int_equal(kept.last.kind, SNAPSHOT_LOST);
+		assert_int_equal(kept.lost, 1);
+	}
+}
+
+TEST(any_bytes_give_one_snapshot_within_its_bounds)
+{
+	struct random random = { 8 };
+
+	for (unsigned round = 0; round < 3000; round++) {
+		struct record record = record_of(PERF_RECORD_SAMPLE);
+		struct setting setting = { .call_graph = round % 2, .branches = BRANCHES_ANY };
+
+		for (uint64_t left = random_below(&random, 400); left > 0; left--) {
+			uint64_t word = random_next(&random) >> (round % 5 ? 57 : 0);
+
+			record_add(&record, &word, 1);
+		}
+
+		struct kept kept = record_read(&record, round % 3, setting);
+
+		assert_int_equal(kept.count, 1);
+		assert_true(kept.last.stack_depth <= MAX_STACK_DEPTH);
+		if (round % 3 == SOURCE_LBR)
+			assert_true(kept.last.reading.lbr.count <= MAX_BRANCHES);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_sample_has_an_exact_task_and_time),
+		cmocka_unit_test(the_records_own_capabilities_give_its_layout),
+		cmocka_unit_test(extra_words_are_ignored_and_missing_ones_stay_unknown),
+		cmocka_unit_test(a_stack_has_neither_the_ip_nor_markers),
+		cmocka_unit_test(an_interrupt_that_skids_into_the_kernel_leaks_no_kernel_address),
+		cmocka_unit_test(branch_flags_are_absent_unless_the_kernel_gives_them),
+		cmocka_unit_test(branches_are_filtered_as_the_registers_would),
+		cmocka_unit_test(an_empty_branch_stack_is_no_sample),
+		cmocka_unit_test(totals_are_passed_on_once_whichever_way_they_come_first),
+		cmocka_unit_test(a_record_cut_short_counts_as_lost),
+		cmocka_unit_test(any_bytes_give_one_snapshot_within_its_bounds),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
