@@ -178,17 +178,30 @@ static void backend_delay(struct msr_backend *sim, unsigned cpu UNUSED, uint64_t
 	sim_advance(sim, ns);
 }
 
+static bool cpu_has_trait(struct msr_backend *sim, unsigned id, enum trait trait)
+{
+	CLEANUP(sim_cpu_unlock) struct sim_cpu *cpu = sim_cpu_lock(machine_of(sim), id);
+
+	return has_trait(cpu, trait);
+}
+
+static int gate_interrupt(struct msr_backend *sim, unsigned which, struct reason *why)
+{
+	CPUSET_FOREACH(id, &sim->cpus)
+		if ((which == ANY_CPU || which == id) && cpu_has_trait(sim, id, TRAIT_PANIC_ON_NMI))
+			return refuse(why, -EPERM, "the simulated kernel panics on an unknown NMI");
+	return 0;
+}
+
 static int backend_gate(struct msr_backend *sim, unsigned id, enum msr_risk risk,
 			struct reason *why)
 {
+	if (risk == RISK_INTERRUPT)
+		return gate_interrupt(sim, id, why);
 	if (!cpuset_has(&sim->cpus, id))
 		return refuse(why, -ENXIO, "the simulated machine has no CPU %u", id);
-
-	CLEANUP(sim_cpu_unlock) struct sim_cpu *cpu = sim_cpu_lock(machine_of(sim), id);
-	if (has_trait(cpu, TRAIT_READ_ONLY))
+	if (cpu_has_trait(sim, id, TRAIT_READ_ONLY))
 		return refuse(why, -EPERM, "the simulated kernel forbids MSR writes");
-	if (risk == RISK_INTERRUPT && has_trait(cpu, TRAIT_PANIC_ON_NMI))
-		return refuse(why, -EPERM, "the simulated kernel panics on an unknown NMI");
 	return 0;
 }
 

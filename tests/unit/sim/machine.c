@@ -123,6 +123,18 @@ TEST(a_hostile_machine_gives_the_errors_of_the_msr_driver)
 		assert_int_equal(msr_write(sim, cpu, OP_CTL, 0), 0);
 }
 
+TEST(the_whole_host_may_be_asked_about_interrupts)
+{
+	SIM(sim, "zen4");
+
+	assert_int_equal(msr_gate(sim, ANY_CPU, RISK_INTERRUPT, NULL), 0);
+	configure(sim, "panic-on-nmi=2");
+	assert_int_equal(msr_gate(sim, ANY_CPU, RISK_INTERRUPT, NULL), -EPERM);
+	assert_int_equal(msr_gate(sim, 2, RISK_INTERRUPT, NULL), -EPERM);
+	assert_int_equal(msr_gate(sim, 1, RISK_INTERRUPT, NULL), 0);
+	assert_int_equal(msr_gate(sim, 2, RISK_WRITE, NULL), 0);
+}
+
 static int refuse_writes(const struct sim_access *access, void *userdata)
 {
 	*(struct sim_access *)userdata = *access;
@@ -212,6 +224,7 @@ int main(void)
 		cmocka_unit_test(a_dump_decides_which_registers_exist),
 		cmocka_unit_test(packages_and_core_types_share_the_cpus_in_order),
 		cmocka_unit_test(a_hostile_machine_gives_the_errors_of_the_msr_driver),
+		cmocka_unit_test(the_whole_host_may_be_asked_about_interrupts),
 		cmocka_unit_test(the_hook_sees_each_access_and_can_fail_it),
 		cmocka_unit_test(a_dump_shows_each_control_register_and_nothing_that_moves),
 		cmocka_unit_test(threads_may_share_cpus_and_packages),
