@@ -145,6 +145,9 @@ static void undo_while_ours(const struct lbr *lbr, struct undo_plan *plan, uint3
 		.test_reg = lbr->ring.flavour->filter_reg,
 		.test_mask = lbr->ring.flavour->filter_mask,
 		.test_value = lbr->filter,
+		.also_reg = MSR_DEBUGCTL,
+		.also_mask = lbr->ring.has_freeze ? DEBUGCTL_FREEZE_ON_PMI : 0,
+		.also_value = lbr->found_freeze,
 		.reg = reg,
 		.mask = mask,
 		.value = value & mask,
@@ -218,7 +221,7 @@ static int stop(struct unit *unit, enum phase next)
 
 	if (r < 0 || lbr->phase != PHASE_RUNNING)
 		return r;
-	r = unit_update(unit, flavour->enable_reg, flavour->enable_bit, 0);
+	r = unit_change(unit, flavour->enable_reg, now.enable, flavour->enable_bit, 0);
 	if (r == 0)
 		lbr->phase = next;
 	return r;
