@@ -5,6 +5,8 @@
 
 extern const struct unit_driver topdown_driver;
 
+bool topdown_has_level2(const struct cpu_info *info);
+
 /* Shares out @slots by the bytes of @metrics, as Linux does. Leaves elapsed_ns at 0. */
 struct topdown_reading topdown_decode(uint64_t slots, uint64_t metrics, bool has_level2);
 

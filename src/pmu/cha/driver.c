@@ -29,9 +29,10 @@ struct cha_state {
 	uint64_t counts[CHA_MAX_BOXES][CHA_COUNTERS];
 };
 
-static bool is_counting(const struct cha_layout *layout, uint64_t control)
+/* A control counts if any of these is set. */
+static uint64_t counting_bits(const struct cha_layout *layout)
 {
-	return (layout->enable ? control & layout->enable : control) != 0;
+	return layout->enable ? layout->enable : UINT64_MAX;
 }
 
 /* Other units lie behind the last box, so the end can't be found by waiting for a fault. */
@@ -116,15 +117,19 @@ static void merge_filters(struct unit *unit)
 	}
 }
 
-static void plan_restore(struct undo_plan *plan, uint32_t reg, uint64_t ours, uint64_t found)
+static uint64_t witness_control(const struct cha_layout *layout)
 {
-	if (ours != found)
-		undo_plan_add(plan, (struct undo_step){ .test_reg = reg,
-							.test_mask = UINT64_MAX,
-							.test_value = ours,
-							.reg = reg,
-							.mask = UINT64_MAX,
-							.value = found });
+	return layout->clockticks | layout->enable;
+}
+
+static struct undo_step restoring(uint32_t reg, uint64_t ours, uint64_t found)
+{
+	return (struct undo_step){ .test_reg = reg,
+				   .test_mask = UINT64_MAX,
+				   .test_value = ours,
+				   .reg = reg,
+				   .mask = UINT64_MAX,
+				   .value = found };
 }
 
 static int check_thawed(struct unit *unit, unsigned box, struct reason *why)
@@ -145,45 +150,86 @@ static int check_thawed(struct unit *unit, unsigned box, struct reason *why)
 	return 0;
 }
 
-/* The plan takes the events away before their filter. */
-static int claim_box(struct unit *unit, unsigned box, struct undo_plan *plan, struct reason *why)
+/* -EBUSY if the box is counting or frozen. */
+static int check_free(struct unit *unit, unsigned box, uint64_t found[CHA_COUNTERS],
+		      struct reason *why)
 {
-	struct cha_state *state = unit->state;
-	uint64_t found;
+	const struct cha_state *state = unit->state;
 
 	for (unsigned i = 0; i < CHA_COUNTERS; i++) {
 		uint32_t reg = cha_control_reg(state->layout, box, i);
 
-		int r = unit_read(unit, reg, &found);
+		int r = unit_read(unit, reg, &found[i]);
 		if (r < 0)
 			return unit_explain(unit, r, why);
-		if (is_counting(state->layout, found))
+		if (found[i] & counting_bits(state->layout))
 			return refuse(
 				why, -EBUSY,
 				"another tool, such as perf, pcm or likwid, is using CHA box %u "
 				"of package %u (MSR 0x%x is 0x%" PRIx64 ")",
-				box, state->package, reg, found);
-
-		if (unit->setting.events[i].control)
-			plan_restore(plan, reg, unit->setting.events[i].control, found);
-		if (box == 0 && i == WITNESS) {
-			state->witness_found = found;
-			plan_restore(plan, reg, state->layout->clockticks | state->layout->enable,
-				     found);
-		}
-	}
-
-	for (unsigned i = 0; i < CHA_FILTERS; i++) {
-		uint32_t reg = cha_filter_reg(state->layout, box, i);
-
-		if (!state->uses_filter[i])
-			continue;
-		int r = unit_read(unit, reg, &found);
-		if (r < 0)
-			return unit_explain(unit, r, why);
-		plan_restore(plan, reg, state->filters[i], found);
+				box, state->package, reg, found[i]);
 	}
 	return check_thawed(unit, box, why);
+}
+
+/* Every tool counts clockticks, so those are ours only while our first event stands too. */
+static void plan_witness(struct unit *unit, uint64_t found, struct undo_plan *plan)
+{
+	struct cha_state *state = unit->state;
+	struct undo_step step = restoring(cha_control_reg(state->layout, 0, WITNESS),
+					  witness_control(state->layout), found);
+
+	for (unsigned i = 0; i < WITNESS && !step.also_mask; i++)
+		if (unit->setting.events[i].control) {
+			step.also_reg = cha_control_reg(state->layout, 0, i);
+			step.also_mask = UINT64_MAX;
+			step.also_value = unit->setting.events[i].control;
+		}
+	state->witness_found = found;
+	undo_plan_add(plan, step);
+}
+
+/*
+ * A later owner may need the very same filter: on Skylake, perf's miss latency does. It starts at
+ * counter 0, so the filter stays if that one counts on after our events have gone.
+ */
+static int plan_filter(struct unit *unit, unsigned box, unsigned filter, struct undo_plan *plan)
+{
+	const struct cha_state *state = unit->state;
+	uint32_t reg = cha_filter_reg(state->layout, box, filter);
+	uint64_t found;
+
+	int r = unit_read(unit, reg, &found);
+	if (r < 0 || found == state->filters[filter])
+		return r;
+
+	struct undo_step step = restoring(reg, state->filters[filter], found);
+	step.also_reg = cha_control_reg(state->layout, box, 0);
+	step.also_mask = counting_bits(state->layout);
+	undo_plan_add(plan, step);
+	return 0;
+}
+
+/* The plan takes the events away before their filter. */
+static int claim_box(struct unit *unit, unsigned box, struct undo_plan *plan, struct reason *why)
+{
+	const struct cha_state *state = unit->state;
+	uint64_t found[CHA_COUNTERS] = { 0 };
+
+	int r = check_free(unit, box, found, why);
+	if (r < 0)
+		return r;
+
+	if (box == 0)
+		plan_witness(unit, found[WITNESS], plan);
+	for (unsigned i = 0; i < CHA_COUNTERS; i++)
+		if (unit->setting.events[i].control)
+			undo_plan_add(plan, restoring(cha_control_reg(state->layout, box, i),
+						      unit->setting.events[i].control, found[i]));
+	for (unsigned i = 0; r >= 0 && i < CHA_FILTERS; i++)
+		if (state->uses_filter[i])
+			r = plan_filter(unit, box, i, plan);
+	return r < 0 ? unit_explain(unit, r, why) : 0;
 }
 
 static int cha_claim(struct unit *unit, struct undo_plan *plan, struct reason *why)
@@ -197,10 +243,15 @@ static int cha_claim(struct unit *unit, struct undo_plan *plan, struct reason *w
 	return r;
 }
 
-static int program_box(struct unit *unit, unsigned box)
+/* The other boxes and the journal have taken milliseconds since the claim, so it looks again. */
+static int program_box(struct unit *unit, unsigned box, struct reason *why)
 {
 	const struct cha_state *state = unit->state;
-	int r = 0;
+	uint64_t found[CHA_COUNTERS];
+
+	int r = check_free(unit, box, found, why);
+	if (r < 0)
+		return r;
 
 	for (unsigned i = 0; r >= 0 && i < CHA_FILTERS; i++)
 		if (state->uses_filter[i])
@@ -210,10 +261,10 @@ static int program_box(struct unit *unit, unsigned box)
 		if (unit->setting.events[i].control)
 			r = unit_write(unit, cha_control_reg(state->layout, box, i),
 				       unit->setting.events[i].control);
-	return r;
+	return r < 0 ? unit_explain(unit, r, why) : 0;
 }
 
-/* -EBUSY unless the box holds what we programmed, and nobody else's event. */
+/* -EBUSY: the box has another owner. -ENODATA: it has none, but has lost what we programmed. */
 static int check_box(struct unit *unit, unsigned box)
 {
 	const struct cha_state *state = unit->state;
@@ -225,8 +276,10 @@ static int check_box(struct unit *unit, unsigned box)
 		int r = unit_read(unit, cha_control_reg(state->layout, box, i), &value);
 		if (r < 0)
 			return r;
-		if (ours ? value != ours : is_counting(state->layout, value))
+		if (value != ours && (value & counting_bits(state->layout)))
 			return -EBUSY;
+		if (value != ours && ours)
+			return -ENODATA;
 	}
 
 	for (unsigned i = 0; i < CHA_FILTERS; i++) {
@@ -289,7 +342,7 @@ static int check_clock_runs(struct unit *unit)
 	uint64_t ours = unit->setting.events[WITNESS].control;
 	uint64_t before;
 
-	int r = unit_write(unit, control, layout->clockticks | layout->enable);
+	int r = unit_write(unit, control, witness_control(layout));
 	if (r >= 0)
 		r = unit_read(unit, counter, &before);
 	if (r < 0)
@@ -308,20 +361,23 @@ static int cha_start(struct unit *unit, struct reason *why)
 {
 	const struct cha_state *state = unit->state;
 	struct cha_reading baseline;
-	int r = 0;
 
-	for (unsigned box = 0; r >= 0 && box < state->box_count; box++)
-		r = program_box(unit, box);
-	if (r >= 0)
-		r = sweep(unit, &baseline);
-	if (r == -EBUSY)
+	for (unsigned box = 0; box < state->box_count; box++) {
+		int r = program_box(unit, box, why);
+		if (r < 0)
+			return r;
+	}
+
+	int r = sweep(unit, &baseline);
+	if (r == -ENODATA)
 		return refuse(why, -EOPNOTSUPP,
 			      "the CHA controls of package %u don't keep what is written to them; "
 			      "firmware may have locked the uncore",
 			      state->package);
+	if (r < 0)
+		return unit_explain(unit, r, why);
 
-	if (r >= 0)
-		r = check_clock_runs(unit);
+	r = check_clock_runs(unit);
 	if (r == -EBUSY)
 		return refuse(why, r,
 			      "the uncore counters of package %u stand still: firmware or another "
@@ -339,7 +395,7 @@ static int cha_read(struct unit *unit, bool last UNUSED, struct reading *ret)
 	if (r == 0)
 		r = check_clock_runs(unit);
 	if (r < 0)
-		return r;
+		return r == -ENODATA ? -EBUSY : r;
 
 	ret->cha.package = state->package;
 	ret->cha.die = state->die;

@@ -1,6 +1,8 @@
 /* PERF_METRICS holds a byte a part: its share, in 255ths, of the slots since the last reset. */
 #include "pmu/topdown.h"
 
+#include <string.h>
+
 #define LEVEL1_BYTES BITS64(31, 0)
 
 const struct topdown_family topdown_families[TOPDOWN_LEVEL1_PARTS] = {
@@ -9,6 +11,18 @@ const struct topdown_family topdown_families[TOPDOWN_LEVEL1_PARTS] = {
 	[TOPDOWN_FRONTEND_BOUND] = { "frontend_bound", "fetch_latency", "fetch_bandwidth" },
 	[TOPDOWN_BACKEND_BOUND] = { "backend_bound", "memory_bound", "core_bound" },
 };
+
+/* No bit announces it. */
+bool topdown_has_level2(const struct cpu_info *info)
+{
+	static const uint8_t models[] = {
+		0x8f, 0xcf, 0xad, 0xae, /* Sapphire, Emerald and Granite Rapids */
+		0x97, 0x9a, 0xb7, 0xba, /* the performance cores of Alder Lake, */
+		0xbf, 0xaa, 0xac,       /* Raptor Lake and Meteor Lake */
+	};
+
+	return info->family == 6 && memchr(models, (int)info->model, sizeof(models));
+}
 
 struct topdown_reading topdown_decode(uint64_t slots, uint64_t metrics, bool has_level2)
 {

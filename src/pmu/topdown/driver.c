@@ -27,13 +27,6 @@ struct topdown_state {
 	uint64_t read_ns;
 };
 
-/* No bit announces level 2. These are Sapphire, Emerald and Granite Rapids. */
-static bool has_level2(const struct cpu_info *info)
-{
-	return info->family == 6 && (info->model == 0x8f || info->model == 0xcf ||
-				     info->model == 0xad || info->model == 0xae);
-}
-
 static uint64_t topdown_writable(uint32_t reg)
 {
 	switch (reg) {
@@ -74,65 +67,85 @@ static int topdown_probe(struct unit *unit, struct reason *why)
 	return refuse(why, -EOPNOTSUPP, "no PERF_METRICS, which came with Ice Lake");
 }
 
-static void plan_if_field(struct undo_plan *plan, uint64_t field, uint32_t reg, uint64_t value)
-{
-	undo_plan_add(plan, (struct undo_step){ .test_reg = MSR_FIXED_CTRL,
-						.test_mask = FIXED_CTRL_SLOTS,
-						.test_value = field,
-						.reg = reg,
-						.mask = topdown_writable(reg),
-						.value = value });
-}
-
-static int topdown_claim(struct unit *unit, struct undo_plan *plan, struct reason *why)
+/* GLOBAL_CTRL is no sign of an owner: Linux keeps its bits set, used or not. */
+static int check_free(struct unit *unit, struct reason *why)
 {
 	uint64_t fixed;
-	uint64_t global;
 
 	int r = unit_read(unit, MSR_FIXED_CTRL, &fixed);
-	if (r >= 0)
-		r = unit_read(unit, MSR_GLOBAL_CTRL, &global);
 	if (r < 0)
 		return unit_explain(unit, r, why);
-
-	/* GLOBAL_CTRL is no sign of an owner: Linux keeps its bits set, used or not. */
 	if (fixed & FIXED_CTRL_SLOTS)
 		return refuse(
 			why, -EBUSY,
 			"another tool, such as perf, is counting slots (MSR 0x%x is 0x%" PRIx64 ")",
 			MSR_FIXED_CTRL, fixed);
-
-	/* Let go of the counter, and tidy up only if that leaves it without an owner. */
-	plan_if_field(plan, FIXED_CTRL_OURS, MSR_FIXED_CTRL, 0);
-	plan_if_field(plan, 0, MSR_SLOTS, 0);
-	plan_if_field(plan, 0, MSR_PERF_METRICS, 0);
-	plan_if_field(plan, 0, MSR_GLOBAL_CTRL,
-		      global & GLOBAL_CTRL_TOPDOWN ? GLOBAL_CTRL_TOPDOWN : 0);
 	return 0;
 }
 
-/* -EBUSY unless the bits @mask of @reg are @ours. */
-static int expect(struct unit *unit, uint32_t reg, uint64_t mask, uint64_t ours)
+/*
+ * Our two bits go back only while the rest is as we found it; otherwise Linux has written the
+ * register since, and has what it wants. They are never cleared under a new owner.
+ */
+static struct undo_step restoring_global(uint64_t found)
 {
-	uint64_t value;
+	bool was_set = found & GLOBAL_CTRL_TOPDOWN;
 
-	int r = unit_read(unit, reg, &value);
+	return (struct undo_step){ .test_reg = MSR_GLOBAL_CTRL,
+				   .test_mask = ~GLOBAL_CTRL_TOPDOWN,
+				   .test_value = found & ~GLOBAL_CTRL_TOPDOWN,
+				   .also_reg = MSR_FIXED_CTRL,
+				   .also_mask = was_set ? 0 : FIXED_CTRL_SLOTS,
+				   .reg = MSR_GLOBAL_CTRL,
+				   .mask = GLOBAL_CTRL_TOPDOWN,
+				   .value = was_set ? GLOBAL_CTRL_TOPDOWN : 0 };
+}
+
+static int topdown_claim(struct unit *unit, struct undo_plan *plan, struct reason *why)
+{
+	uint64_t global;
+
+	int r = check_free(unit, why);
 	if (r < 0)
 		return r;
-	return (value & mask) == ours ? 0 : -EBUSY;
+	r = unit_read(unit, MSR_GLOBAL_CTRL, &global);
+	if (r < 0)
+		return unit_explain(unit, r, why);
+
+	/* What stays in the counters is no one's concern: each owner starts by zeroing them. */
+	undo_plan_add(plan, (struct undo_step){ .test_reg = MSR_FIXED_CTRL,
+						.test_mask = FIXED_CTRL_SLOTS,
+						.test_value = FIXED_CTRL_OURS,
+						.reg = MSR_FIXED_CTRL,
+						.mask = FIXED_CTRL_OURS });
+	undo_plan_add(plan, restoring_global(global));
+	return 0;
 }
 
-static int check_ours(struct unit *unit)
+static int check_field(struct unit *unit)
 {
-	int r = expect(unit, MSR_FIXED_CTRL, FIXED_CTRL_SLOTS, FIXED_CTRL_OURS);
+	uint64_t fixed;
 
-	return r < 0 ? r : expect(unit, MSR_GLOBAL_CTRL, GLOBAL_CTRL_TOPDOWN, GLOBAL_CTRL_TOPDOWN);
+	int r = unit_read(unit, MSR_FIXED_CTRL, &fixed);
+	if (r < 0)
+		return r;
+	return (fixed & FIXED_CTRL_SLOTS) == FIXED_CTRL_OURS ? 0 : -EBUSY;
 }
 
-static int set_running(struct unit *unit, bool running)
+static int check_ours(struct unit *unit, uint64_t *ret_global)
 {
-	return unit_update(unit, MSR_GLOBAL_CTRL, GLOBAL_CTRL_TOPDOWN,
-			   running ? GLOBAL_CTRL_TOPDOWN : 0);
+	int r = check_field(unit);
+
+	if (r >= 0)
+		r = unit_read(unit, MSR_GLOBAL_CTRL, ret_global);
+	if (r < 0)
+		return r;
+	return (*ret_global & GLOBAL_CTRL_TOPDOWN) == GLOBAL_CTRL_TOPDOWN ? 0 : -EBUSY;
+}
+
+static int resume(struct unit *unit)
+{
+	return unit_update(unit, MSR_GLOBAL_CTRL, GLOBAL_CTRL_TOPDOWN, GLOBAL_CTRL_TOPDOWN);
 }
 
 /* Both must start from zero, and Intel asks for this order. */
@@ -143,20 +156,31 @@ static int reset(struct unit *unit)
 	return r < 0 ? r : unit_write(unit, MSR_PERF_METRICS, 0);
 }
 
-static int topdown_start(struct unit *unit, struct reason *why)
+static int enable(struct unit *unit)
 {
-	struct topdown_state *state = unit->state;
+	uint64_t global;
 
-	int r = set_running(unit, false);
+	int r = unit_update(unit, MSR_GLOBAL_CTRL, GLOBAL_CTRL_TOPDOWN, 0);
 	if (r >= 0)
 		r = reset(unit);
 	if (r >= 0)
 		r = unit_update(unit, MSR_FIXED_CTRL, FIXED_CTRL_OURS, FIXED_CTRL_OURS);
 	if (r >= 0)
-		r = set_running(unit, true);
-	if (r >= 0)
-		r = check_ours(unit);
-	if (r == -EBUSY)
+		r = resume(unit);
+	return r < 0 ? r : check_ours(unit, &global);
+}
+
+static int topdown_start(struct unit *unit, struct reason *why)
+{
+	struct topdown_state *state = unit->state;
+
+	/* The journal has been written since the claim, which takes a while. */
+	int r = check_free(unit, why);
+	if (r < 0)
+		return r;
+
+	r = enable(unit);
+	if (r == -EBUSY && check_free(unit, why) == 0)
 		return refuse(why, -EOPNOTSUPP,
 			      "the slots counter doesn't stay enabled; a hypervisor may be "
 			      "ignoring writes to it");
@@ -168,30 +192,41 @@ static int topdown_start(struct unit *unit, struct reason *why)
 }
 
 /* A byte's step is 0.4% of all slots since the reset, so every read resets. */
-static int topdown_read(struct unit *unit, bool last, struct reading *ret)
+static int take_counts(struct unit *unit, struct topdown_reading *ret)
 {
-	struct topdown_state *state = unit->state;
 	uint64_t slots;
 	uint64_t metrics;
 
-	int r = check_ours(unit);
-	if (r >= 0)
-		r = set_running(unit, false);
-	if (r >= 0)
-		r = unit_read(unit, MSR_SLOTS, &slots);
+	int r = unit_read(unit, MSR_SLOTS, &slots);
 	if (r >= 0)
 		r = unit_read(unit, MSR_PERF_METRICS, &metrics);
 	if (r >= 0)
-		r = expect(unit, MSR_FIXED_CTRL, FIXED_CTRL_SLOTS, FIXED_CTRL_OURS);
-	if (r >= 0)
-		r = reset(unit);
-	if (r >= 0 && !last)
-		r = set_running(unit, true);
+		r = check_field(unit);
 	if (r < 0)
 		return r;
 
+	*ret = topdown_decode(slots & SLOTS_BITS, metrics, topdown_has_level2(unit->info));
+	return reset(unit);
+}
+
+static int topdown_read(struct unit *unit, bool last UNUSED, struct reading *ret)
+{
+	struct topdown_state *state = unit->state;
+	uint64_t global;
+
+	int r = check_ours(unit, &global);
+	if (r >= 0)
+		r = unit_change(unit, MSR_GLOBAL_CTRL, global, GLOBAL_CTRL_TOPDOWN, 0);
+	if (r < 0)
+		return r;
+
+	/* Resume in any case: if perf has just moved in, it was perf that we paused. */
+	int taken = take_counts(unit, &ret->topdown);
+	r = resume(unit);
+	if (taken < 0 || r < 0)
+		return taken < 0 ? taken : r;
+
 	uint64_t now = msr_now_ns(unit->backend, unit->cpu);
-	ret->topdown = topdown_decode(slots & SLOTS_BITS, metrics, has_level2(unit->info));
 	ret->topdown.elapsed_ns = now - state->read_ns;
 	ret->valid = true;
 	state->read_ns = now;

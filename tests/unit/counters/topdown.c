@@ -1,0 +1,209 @@
+/* The TopDown driver on the simulator, which objects to any change of the watchdog's bits. */
+#include "bench.h"
+
+#define FIXED_CTRL  0x38dU
+#define GLOBAL_CTRL 0x38fU
+#define LINUX_MASK  UINT64_C(0x1000f000000ff) /* all counters, as Linux keeps GLOBAL_CTRL */
+
+static struct bench *started(const char *model, const char *options)
+{
+	struct bench *bench = bench_new(SOURCE_TOPDOWN, model, options);
+
+	if (bench_start(bench, NULL) < 0)
+		fail_msg("%s: %s", model, bench->why.text);
+	return bench;
+}
+
+/* A byte is right to half a step, which is two thousandths. */
+static void assert_shares(const struct topdown_reading *reading, const unsigned *thousandths)
+{
+	for (unsigned i = 0; i < TOPDOWN_PARTS; i++) {
+		uint64_t share = 1000 * reading->parts[i] / reading->slots;
+
+		if (reading->has_level2 || i < TOPDOWN_HEAVY_OPERATIONS)
+			assert_in_range(share, thousandths[i] - 3, thousandths[i] + 2);
+		else
+			assert_int_equal(reading->parts[i], 0);
+	}
+}
+
+TEST(a_short_phase_after_a_long_one_is_as_precise)
+{
+	static const char *const models[] = { "icx", "spr", "emr", "gnr" };
+	static const unsigned before[] = { 300, 100, 200, 400, 50, 80, 120, 300 };
+	static const unsigned after[] = { 50, 600, 250, 100, 10, 500, 30, 70 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(models); i++) {
+		CLEANUP(bench_free) struct bench *bench = started(models[i], "");
+		const struct topdown_reading *reading = &bench->last.topdown;
+
+		assert_non_null(bench_read(bench, NS_PER_S));
+		assert_int_equal(reading->has_level2, i > 0);
+		assert_shares(reading, before);
+		uint64_t slots = reading->slots;
+
+		sim_set_topdown(bench->sim, 0, after);
+		assert_non_null(bench_read(bench, NS_PER_MS));
+		assert_int_equal(reading->elapsed_ns, NS_PER_MS);
+		assert_shares(reading, after);
+		assert_int_equal(slots + reading->slots, sim_slots_counted(bench->sim, 0));
+		assert_in_range(station_due(bench->station) - station_time(bench->station), 1,
+				NS_PER_S);
+		bench_release(bench);
+	}
+}
+
+TEST(an_idle_cpu_has_no_slots)
+{
+	CLEANUP(bench_free) struct bench *bench = started("spr", "idle");
+
+	assert_non_null(bench_read(bench, NS_PER_S));
+	assert_int_equal(bench->last.topdown.slots, 0);
+	assert_int_equal(bench->last.topdown.elapsed_ns, NS_PER_S);
+}
+
+TEST(the_watchdog_keeps_its_bits)
+{
+	CLEANUP(bench_free) struct bench *bench = started("spr", "");
+
+	assert_int_equal(sim_peek(bench->sim, 0, FIXED_CTRL), 0x30b0);
+	assert_int_equal(sim_peek(bench->sim, 0, GLOBAL_CTRL), LINUX_MASK);
+
+	/* Switching it off erases our field, and we must not bring it back with ours. */
+	bench_befall(bench, "watchdog-toggle");
+	assert_null(bench_read(bench, NS_PER_S));
+	bench_await_resume(bench);
+	assert_int_equal(sim_peek(bench->sim, 0, FIXED_CTRL), 0x3000);
+	bench_stop(bench);
+	assert_int_equal(sim_peek(bench->sim, 0, FIXED_CTRL), 0);
+}
+
+TEST(the_watchdogs_interrupt_may_come_at_any_moment_of_a_read)
+{
+	CLEANUP(bench_free) struct bench *bench = started("spr", "");
+
+	for (unsigned accesses = 0; !bench->looming; accesses++) {
+		bench_befall_after(bench, accesses, "pmi");
+		assert_non_null(bench_read(bench, NS_PER_MS));
+		assert_int_equal(sim_peek(bench->sim, 0, GLOBAL_CTRL), LINUX_MASK);
+	}
+	bench_release(bench);
+}
+
+TEST(global_bits_that_were_clear_are_cleared_again)
+{
+	CLEANUP(bench_free) struct bench *bench = started("icx", "global-ctrl-clear");
+
+	assert_non_null(bench_read(bench, NS_PER_S));
+	assert_true(bench->last.topdown.slots > 0);
+	bench_release(bench);
+}
+
+TEST(global_bits_that_linux_has_set_since_stay_set)
+{
+	CLEANUP(bench_free) struct bench *bench = bench_new(SOURCE_TOPDOWN, "spr", "");
+
+	sim_poke(bench->sim, 0, GLOBAL_CTRL, 0);
+	assert_int_equal(bench_start(bench, NULL), 0);
+	bench_befall(bench, "pmi");
+	bench_release(bench);
+}
+
+TEST(a_counter_of_perfs_is_left_alone)
+{
+	CLEANUP(bench_free) struct bench *bench = bench_new(SOURCE_TOPDOWN, "spr", "");
+
+	/* After the probe and the claim. */
+	bench_befall_after(bench, 3, "perf-topdown");
+	assert_int_equal(bench_start(bench, NULL), -EBUSY);
+	assert_contains(bench->why.text, "0x38d is 0xb0b0");
+	assert_int_equal(bench_counters(bench).writes, 0);
+
+	bench_befall(bench, "-perf-topdown");
+	bench_await_resume(bench);
+	bench_release(bench);
+}
+
+TEST(perf_takes_over_without_a_write_or_a_spoilt_reading)
+{
+	static const char *const arrivals[] = { "perf-topdown", "task-perf-topdown" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(arrivals); i++) {
+		CLEANUP(bench_free) struct bench *bench = started("spr", "");
+		uint64_t writes = bench_counters(bench).writes;
+
+		bench_befall(bench, arrivals[i]);
+		assert_null(bench_read(bench, NS_PER_S));
+		assert_int_equal(bench->condition, CONDITION_OTHER_OWNER);
+		bench_stop(bench);
+		assert_int_equal(bench_counters(bench).writes, writes);
+	}
+}
+
+/* No check can keep a write from landing just after perf came, but perf must count on. */
+TEST(perf_is_never_left_paused)
+{
+	static const char *const beginnings[] = { "", "global-ctrl-clear" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(beginnings); i++)
+		for (unsigned accesses = 0;; accesses++) {
+			CLEANUP(bench_free) struct bench *bench = started("spr", beginnings[i]);
+
+			bench_befall_after(bench, accesses, "perf-topdown");
+			(void)bench_read(bench, NS_PER_MS);
+			if (bench->looming)
+				break;
+			assert_null(bench_read(bench, NS_PER_MS));
+			assert_int_equal(sim_peek(bench->sim, 0, GLOBAL_CTRL), LINUX_MASK);
+			assert_int_equal(sim_peek(bench->sim, 0, FIXED_CTRL), 0xb0b0);
+		}
+}
+
+TEST(a_cpu_without_perf_metrics_is_never_written_to)
+{
+	static const char *const cases[][3] = {
+		{ "spr", "no-perf-metrics", "no PERF_METRICS" },
+		{ "spr", "no-perf-metrics,hypervisor", "virtual machine" },
+		{ "skx", "", "came with Ice Lake" },
+		{ "adl", "", "hybrid" },
+		{ "zen4", "", "only Intel" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		CLEANUP(bench_free)
+		struct bench *bench = bench_new(SOURCE_TOPDOWN, cases[i][0], cases[i][1]);
+
+		assert_int_equal(bench_start(bench, NULL), -EOPNOTSUPP);
+		assert_contains(bench->why.text, cases[i][2]);
+		assert_int_equal(bench_counters(bench).writes, 0);
+		bench_release(bench);
+	}
+}
+
+TEST(writes_that_do_not_stick_are_reported)
+{
+	CLEANUP(bench_free)
+	struct bench *bench = bench_new(SOURCE_TOPDOWN, "spr", "swallow-writes");
+
+	assert_int_equal(bench_start(bench, NULL), -EOPNOTSUPP);
+	assert_contains(bench->why.text, "doesn't stay enabled");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_short_phase_after_a_long_one_is_as_precise),
+		cmocka_unit_test(an_idle_cpu_has_no_slots),
+		cmocka_unit_test(the_watchdog_keeps_its_bits),
+		cmocka_unit_test(the_watchdogs_interrupt_may_come_at_any_moment_of_a_read),
+		cmocka_unit_test(global_bits_that_were_clear_are_cleared_again),
+		cmocka_unit_test(global_bits_that_linux_has_set_since_stay_set),
+		cmocka_unit_test(a_counter_of_perfs_is_left_alone),
+		cmocka_unit_test(perf_takes_over_without_a_write_or_a_spoilt_reading),
+		cmocka_unit_test(perf_is_never_left_paused),
+		cmocka_unit_test(a_cpu_without_perf_metrics_is_never_written_to),
+		cmocka_unit_test(writes_that_do_not_stick_are_reported),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
