@@ -58,7 +58,6 @@ struct cha_generation {
 	unsigned most_boxes;
 	uint32_t box_count_reg;
 	uint64_t box_count_field;
-	const char *lists[2]; /* as the headers of Intel's event lists call it */
 };
 
 extern const struct unit_driver cha_driver;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "nearest.h"
+#include "pmu/topdown.h"
 
 static void named_event_free(void *pointer)
 {
@@ -33,6 +34,7 @@ int cha_catalog_new(const struct cpu_info *info, char *const *paths, struct cha_
 	CLEANUP(cha_catalog_free) struct cha_catalog *catalog = g_new0(struct cha_catalog, 1);
 
 	catalog->generation = cha_generation_of(info, NULL);
+	catalog->has_topdown_level2 = topdown_has_level2(info);
 	catalog->events = g_tree_new_full(compare_keys, NULL, g_free, named_event_free);
 	if (catalog->generation)
 		catalog_add_builtins(catalog);
@@ -138,4 +140,6 @@ void counters_list(const struct cha_catalog *catalog, json_t *reply)
 	}
 	json_object_set_new(reply, "events", events);
 	json_object_set_new(reply, "metrics", metrics);
+	json_object_set_new(reply, "topdown_levels",
+			    json_integer(catalog->has_topdown_level2 ? 2 : 1));
 }

@@ -16,6 +16,7 @@ struct named_event {
 
 struct cha_catalog {
 	const struct cha_generation *generation; /* NULL on a CPU without CHA */
+	bool has_topdown_level2;
 	GTree *events; /* struct named_event, by its name in upper case without the prefix */
 };
 

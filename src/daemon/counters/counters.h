@@ -13,7 +13,7 @@ int cha_catalog_new(const struct cpu_info *info, char *const *paths, struct cha_
 void cha_catalog_free(struct cha_catalog *catalog);
 DEFINE_CLEANUP(struct cha_catalog *, cha_catalog_free);
 
-/* Sets "events" and "metrics" in the reply to the list method. */
+/* Sets "events", "metrics" and "topdown_levels" in the reply to the list method. */
 void counters_list(const struct cha_catalog *catalog, json_t *reply);
 
 struct counters;

@@ -32,25 +32,36 @@ static int load(const char *path, json_t **ret, struct reason *why)
 
 static const char *text_of(const json_t *object, const char *key)
 {
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text ? text : "";
+	return json_text_at(object, key, "");
 }
 
-/* An event of another generation may well be valid here, and count something else. */
+/*
+ * An event of another generation may well be valid here, and count something else. The newer lists
+ * are titled by product and not by code name.
+ */
 static int check_generation(const struct cha_generation *generation, const char *title,
 			    struct reason *why)
 {
-	static const char *const known[] = {
-		"Skylake",         "Cascade Lake",   "Ice Lake",
-		"Sapphire Rapids", "Emerald Rapids", "Granite Rapids"
+	static const struct {
+		const char *title, *name;
+		const char *also_for; /* a generation with the same boxes */
+	} lists[] = {
+		{ "Skylake", "Skylake-SP", NULL },
+		{ "Cascade Lake", "Cascade Lake", "Skylake-SP" },
+		{ "Ice Lake", "Ice Lake-SP", NULL },
+		{ "Sapphire Rapids", "Sapphire Rapids", "Emerald Rapids" },
+		{ "Emerald Rapids", "Emerald Rapids", "Sapphire Rapids" },
+		{ "5th Generation Intel(R) Xeon(R)", "Emerald Rapids", "Sapphire Rapids" },
+		{ "Granite Rapids", "Granite Rapids", NULL },
+		{ "Xeon(R) 6 Processor with P-cores", "Granite Rapids", NULL },
+		{ "with E-cores", "a Xeon with E-cores", NULL },
 	};
 
-	for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
-		if (strstr(title, known[i]) &&
-		    parse_name(known[i], generation->lists, G_N_ELEMENTS(generation->lists)) < 0)
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+		if (strstr(title, lists[i].title) && strcmp(lists[i].name, generation->name) != 0 &&
+		    g_strcmp0(lists[i].also_for, generation->name) != 0)
 			return refuse(why, -EINVAL, "it lists the events of %s, but this CPU is %s",
-				      known[i], generation->name);
+				      lists[i].name, generation->name);
 	return 0;
 }
 

@@ -18,9 +18,3 @@ struct counters *topdown_counters_new(const struct request *request);
 /* Appends a record of the package or CPU that @place and @number name, for the caller to fill. */
 json_t *counters_append_record(const struct counters *counters, json_t *records, const char *place,
 			       unsigned number, uint64_t time);
-
-/* JSON's integers are signed. */
-static inline json_t *json_count(uint64_t count)
-{
-	return json_integer((json_int_t)MIN(count, INT64_MAX));
-}

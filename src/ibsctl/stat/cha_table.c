@@ -74,11 +74,11 @@ static char *format_place(const json_t *record)
 {
 	GString *place = g_string_new(NULL);
 
-	g_string_printf(place, "%" PRIu64, record_integer(record, "package"));
-	if (record_integer(record, "die"))
-		g_string_append_printf(place, ".%" PRIu64, record_integer(record, "die"));
+	g_string_printf(place, "%" PRIu64, json_count_at(record, "package"));
+	if (json_count_at(record, "die"))
+		g_string_append_printf(place, ".%" PRIu64, json_count_at(record, "die"));
 	if (json_object_get(record, "box"))
-		g_string_append_printf(place, "/%" PRIu64, record_integer(record, "box"));
+		g_string_append_printf(place, "/%" PRIu64, json_count_at(record, "box"));
 	return g_string_free(place, FALSE);
 }
 

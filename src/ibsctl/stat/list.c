@@ -84,6 +84,25 @@ static void add_events(GString *text, const json_t *events)
 	}
 }
 
+static void add_topdown(GString *text, uint64_t levels)
+{
+	static const char *const meanings[TOPDOWN_LEVEL1_PARTS] = {
+		[TOPDOWN_RETIRING] = "Slots that did useful work",
+		[TOPDOWN_BAD_SPECULATION] = "Slots whose work was thrown away",
+		[TOPDOWN_FRONTEND_BOUND] = "Slots that got no instruction",
+		[TOPDOWN_BACKEND_BOUND] = "Slots that waited for data or for an execution unit",
+	};
+
+	for (unsigned i = 0; i < TOPDOWN_LEVEL1_PARTS; i++) {
+		const struct topdown_family *family = &topdown_families[i];
+
+		g_string_append_printf(text, "  %-24s %s\n", family->name, meanings[i]);
+		if (levels > 1)
+			g_string_append_printf(text, "      %s, %s\n", family->measured,
+					       family->remainder);
+	}
+}
+
 static void add_branches(GString *text, const json_t *branches)
 {
 	size_t index;
@@ -105,8 +124,7 @@ static void format_list(GString *text, const json_t *hello, const json_t *reply)
 	add_events(text, events);
 
 	if (add_heading(text, "TopDown, for `stat --source topdown`", hello, SOURCE_TOPDOWN))
-		for (unsigned i = 0; i < TOPDOWN_LEVEL1_PARTS; i++)
-			add_paragraph(text, 2, topdown_families[i].name);
+		add_topdown(text, json_count_at(reply, "topdown_levels"));
 
 	(void)add_heading(text, "Branch filters, for `record --branches`", hello, SOURCE_LBR);
 	add_branches(text, json_object_get(reply, "branches"));

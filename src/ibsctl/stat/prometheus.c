@@ -151,7 +151,7 @@ static void put_cha(const struct target *target, const json_t *record)
 	}
 	if (json_object_get(record, "boxes"))
 		put(target, "boxes", "CHA boxes in the package's sums", NULL,
-		    (double)record_integer(record, "boxes"));
+		    (double)json_count_at(record, "boxes"));
 }
 
 static void put_part(const struct target *target, const json_t *record, unsigned level,
@@ -164,7 +164,7 @@ static void put_part(const struct target *target, const json_t *record, unsigned
 		return;
 	put(target, level == 1 ? "level1_slots_total" : "level2_slots_total",
 	    "Pipeline slots, by what became of them", part,
-	    json_number_value(share) * (double)record_integer(record, "slots"));
+	    json_number_value(share) * (double)json_count_at(record, "slots"));
 	put(target, level == 1 ? "level1_ratio" : "level2_ratio",
 	    "Share of all pipeline slots in the last interval", part, json_number_value(share));
 }
@@ -172,7 +172,7 @@ static void put_part(const struct target *target, const json_t *record, unsigned
 static void put_topdown(const struct target *target, const json_t *record)
 {
 	put(target, "slots_total", "Pipeline slots while the CPU was not idle", NULL,
-	    (double)record_integer(record, "slots"));
+	    (double)json_count_at(record, "slots"));
 	for (unsigned i = 0; i < TOPDOWN_LEVEL1_PARTS; i++) {
 		put_part(target, record, 1, topdown_families[i].name);
 		put_part(target, record, 2, topdown_families[i].measured);
@@ -191,12 +191,12 @@ static void put_record(struct prometheus *prometheus, const json_t *record)
 	for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
 		if (json_object_get(record, places[i]))
 			g_string_append_printf(labels, ",%s=\"%" PRIu64 "\"", places[i],
-					       record_integer(record, places[i]));
+					       json_count_at(record, places[i]));
 
 	struct target target = { prometheus, is_cha ? cha_prefix : "ibsd_topdown_", labels->str,
-				 (unsigned)record_integer(record, is_cha ? "package" : "cpu") };
+				 (unsigned)json_count_at(record, is_cha ? "package" : "cpu") };
 	put(&target, "counted_seconds_total", "Time for which the counters ran", NULL,
-	    (double)record_integer(record, "interval_ns") / NS_PER_S);
+	    (double)json_count_at(record, "interval_ns") / NS_PER_S);
 	if (is_cha)
 		put_cha(&target, record);
 	else

@@ -83,8 +83,8 @@ static int end_interval(struct stat_run *run, struct reason *why)
 static int take_counts(struct stat_run *run, json_t *record, struct reason *why)
 {
 	/* A client that falls behind may lose the record that is marked last. */
-	if (record_integer(json_array_get(run->interval, 0), "time") !=
-	    record_integer(record, "time")) {
+	if (json_count_at(json_array_get(run->interval, 0), "time") !=
+	    json_count_at(record, "time")) {
 		int r = end_interval(run, why);
 		if (r < 0)
 			return r;
@@ -103,9 +103,9 @@ static int take_state(struct stat_run *run, const json_t *state, struct reason *
 		return 0;
 
 	json_array_foreach(json_object_get(run->start, "topology"), index, cpu)
-		if (record_integer(cpu, "cpu") == record_integer(state, "cpu"))
+		if (json_count_at(cpu, "cpu") == json_count_at(state, "cpu"))
 			return prometheus_pause(run->prometheus,
-						(unsigned)record_integer(cpu, place), why);
+						(unsigned)json_count_at(cpu, place), why);
 	return 0;
 }
 
@@ -133,7 +133,7 @@ static int take_line(const char *text, size_t length, void *userdata, struct rea
 	if (strcmp(type, "start") == 0 && !run->start) {
 		run->start = json_incref(record);
 		run->table.parameters = json_object_get(record, "parameters");
-		run->table.start_time = record_integer(record, "time");
+		run->table.start_time = json_count_at(record, "time");
 	}
 	return 0;
 }

@@ -48,7 +48,7 @@ static void note_gaps(struct table *table, const json_t *records, uint64_t span_
 	json_t *record;
 
 	json_array_foreach(records, index, record)
-		shortest = MIN(shortest, record_integer(record, "interval_ns"));
+		shortest = MIN(shortest, json_count_at(record, "interval_ns"));
 
 	uint64_t gap = span_ns - shortest;
 	if (gap > NOTABLE_GAP_NS && (double)gap > NOTABLE_GAP_SHARE * (double)span_ns)
@@ -63,7 +63,7 @@ void table_add_interval(struct table *table, const json_t *hello, const json_t *
 	const json_t *first = json_array_get(records, 0);
 	uint64_t began = table->intervals ? table->time : table->start_time;
 
-	table->time = record_integer(first, "time");
+	table->time = json_count_at(first, "time");
 	if (!table->intervals)
 		add_title(table, hello, first);
 

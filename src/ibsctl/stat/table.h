@@ -38,15 +38,8 @@ double table_seconds(const struct table *table);
 /* "1,234,567". The caller frees it. */
 char *group_digits(double count);
 
-static inline uint64_t record_integer(const json_t *record, const char *key)
-{
-	return (uint64_t)json_integer_value(json_object_get(record, key));
-}
-
 /* "" if there is none. */
 static inline const char *record_text(const json_t *record, const char *key)
 {
-	const char *text = json_string_value(json_object_get(record, key));
-
-	return text ? text : "";
+	return json_text_at(record, key, "");
 }

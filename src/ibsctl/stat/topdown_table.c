@@ -22,7 +22,7 @@ static const char *part_name(unsigned part, unsigned member)
 /* Weighs by slots, so that an almost idle CPU or interval counts for almost nothing. */
 static void add_slots(struct slot_sums *sums, const json_t *record)
 {
-	double slots = (double)record_integer(record, "slots");
+	double slots = (double)json_count_at(record, "slots");
 
 	if (!json_object_get(record, part_name(0, 0)))
 		return;
@@ -121,7 +121,7 @@ void topdown_table_add_interval(struct table *table, const json_t *records)
 		add_headings(table);
 
 	json_array_foreach(records, index, record) {
-		g_autofree char *cpu = g_strdup_printf("%" PRIu64, record_integer(record, "cpu"));
+		g_autofree char *cpu = g_strdup_printf("%" PRIu64, json_count_at(record, "cpu"));
 		struct slot_sums one = { 0 };
 
 		add_slots(&one, record);

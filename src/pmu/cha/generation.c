@@ -11,7 +11,10 @@
 #define EVENT_LLC_LOOKUP        0x34U
 #define EVENT_TOR_INSERTS       0x35U
 #define EVENT_TOR_OCCUPANCY     0x36U
-#define EVENT_SKYLAKE_OCCUPANCY 0x3bU
+
+/* On Skylake, these two are about one link and one requester. */
+#define EVENT_UPI_CREDITS_ACQUIRED 0x38U
+#define EVENT_UPI_CREDIT_OCCUPANCY 0x3bU
 
 #define FILTER_ANY_REQUEST                                                                \
 	(CHA_FILTER_REMOTE | CHA_FILTER_LOCAL | CHA_FILTER_ANY_OPCODE | CHA_FILTER_NEAR | \
@@ -85,16 +88,11 @@ static const struct cha_layout sapphire_rapids = {
 
 /* clang-format off */
 static const struct cha_generation generations[] = {
-	{ "Skylake-SP",      { 0x55 },       &skylake,         28,  0x702,  BITS64(5, 0),
-	  { "Skylake", "Cascade Lake" } },
-	{ "Ice Lake-SP",     { 0x6a, 0x6c }, &ice_lake,        40,  0x702,  BITS64(5, 0),
-	  { "Ice Lake" } },
-	{ "Sapphire Rapids", { 0x8f },       &sapphire_rapids, 60,  0x2ffe, UINT64_MAX,
-	  { "Sapphire Rapids", "Emerald Rapids" } },
-	{ "Emerald Rapids",  { 0xcf },       &sapphire_rapids, 64,  0x2ffe, UINT64_MAX,
-	  { "Emerald Rapids", "Sapphire Rapids" } },
-	{ "Granite Rapids",  { 0xad, 0xae }, &sapphire_rapids, 126, 0x3fed, BITS64(8, 0),
-	  { "Granite Rapids" } },
+	{ "Skylake-SP",      { 0x55 },       &skylake,         28,  0x702,  BITS64(5, 0) },
+	{ "Ice Lake-SP",     { 0x6a, 0x6c }, &ice_lake,        40,  0x702,  BITS64(5, 0) },
+	{ "Sapphire Rapids", { 0x8f },       &sapphire_rapids, 60,  0x2ffe, UINT64_MAX },
+	{ "Emerald Rapids",  { 0xcf },       &sapphire_rapids, 64,  0x2ffe, UINT64_MAX },
+	{ "Granite Rapids",  { 0xad, 0xae }, &sapphire_rapids, 126, 0x3fed, BITS64(8, 0) },
 };
 /* clang-format on */
 
@@ -159,9 +157,12 @@ struct cha_event cha_event_of(const struct cha_layout *layout, uint64_t config, 
 		obey(&event, layout->selectors & FILTER_REQUEST, config1, FILTER_ANY_REQUEST);
 	if (code == EVENT_TOR_OCCUPANCY || code == EVENT_INGRESS_OCCUPANCY)
 		event.counters = BIT64(0);
-	if (code == EVENT_SKYLAKE_OCCUPANCY && layout->dialect == CHA_SKYLAKE) {
+	if (layout->dialect != CHA_SKYLAKE)
+		return event;
+
+	if (code == EVENT_UPI_CREDITS_ACQUIRED || code == EVENT_UPI_CREDIT_OCCUPANCY)
 		obey(&event, layout->tid | CHA_FILTER_LINK, config1, 0);
+	if (code == EVENT_UPI_CREDIT_OCCUPANCY)
 		event.counters = BIT64(0);
-	}
 	return event;
 }

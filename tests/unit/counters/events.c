@@ -46,6 +46,7 @@ TEST(events_encode_as_each_generation_wants)
 		  0x402135, 0x4043200000000, 0xf },
 		{ SKX, "TOR_INSERTS.IA_MISS_DRD,filter_loc=0", 0x402135, 0x4043100000000, 0xf },
 		{ SKX, "event=0x34,umask=3,filter_state=0x40", 0x400334, 0x800000, 0xf },
+		{ SKX, "event=0x38,umask=1,filter_link=2", 0x400138, 0x400, 0xf },
 	};
 	/* clang-format on */
 
@@ -278,6 +279,32 @@ TEST(a_wrong_list_is_refused_with_its_cause)
 	}
 }
 
+TEST(a_list_is_known_by_intels_title)
+{
+	static const struct {
+		const char *title;
+		enum model fits[2];
+	} lists[] = {
+		{ "5th Generation Intel(R) Xeon(R) Processor Scalable Family - V1.25",
+		  { EMR, SPR } },
+		{ "Intel(R) Xeon(R) 6 Processor with P-cores - V1.03", { GNR } },
+		{ "Intel(R) Xeon(R) Processor Scalable Family based on Skylake", { SKX } },
+	};
+	static const enum model models[] = { SKX, ICX, SPR, EMR, GNR };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+		for (size_t j = 0; j < G_N_ELEMENTS(models); j++) {
+			CLEANUP(cha_catalog_free) struct cha_catalog *catalog = NULL;
+			g_autofree char *text =
+				g_strdup_printf("{\"Header\":{\"Info\":\"%s\"},%s", lists[i].title,
+						&LIST_OF("\"EventCode\":\"1\"")[1]);
+			bool fits = models[j] == lists[i].fits[0] || models[j] == lists[i].fits[1];
+
+			assert_int_equal(load_text(models[j], text, &catalog, NULL),
+					 fits ? 0 : -EINVAL);
+		}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -288,6 +315,7 @@ int main(void)
 		cmocka_unit_test(an_unknown_model_is_never_guessed_at),
 		cmocka_unit_test(intels_lists_load_and_agree_with_what_is_built_in),
 		cmocka_unit_test(a_list_reads_as_an_editor_saves_it),
+		cmocka_unit_test(a_list_is_known_by_intels_title),
 		cmocka_unit_test(a_wrong_list_is_refused_with_its_cause),
 	};
 
