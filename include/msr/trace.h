@@ -18,6 +18,8 @@ const char *msr_replay_next_note(struct msr_backend *backend, unsigned cpu);
 size_t msr_replay_position(struct msr_backend *backend, unsigned cpu);
 /* The first note of any CPU that starts with @prefix, or NULL. */
 const char *msr_replay_find_note(struct msr_backend *backend, const char *prefix);
+/* Goes back to the start of every stream. */
+void msr_replay_rewind(struct msr_backend *backend);
 /* Fails the replay unless all of @cpu's stream has been played. */
 void msr_replay_expect_end(struct msr_backend *backend, unsigned cpu);
 

@@ -16,5 +16,8 @@ int poller_provider_new(struct msr_backend *backend, const char *state_dir, stru
 /* Undoes what a dead daemon left, and nothing else. An error if some of it is still left. */
 int poller_restore(struct msr_backend *backend, const char *state_dir, struct reason *why);
 
-/* Plays a replay backend, which it owns, at the trace's own pace and with its own settings. */
-struct provider *replay_provider_new(struct msr_backend *replay);
+/*
+ * Plays @replay at the trace's own pace and with its own settings. It owns @outer, which is @replay
+ * or a trace around it.
+ */
+struct provider *replay_provider_new(struct msr_backend *replay, struct msr_backend *outer);

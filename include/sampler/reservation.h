@@ -12,6 +12,9 @@ struct reservations {
 int reservations_take(struct reservations *held, const struct demand *demand, struct reason *why);
 void reservations_release(struct reservations *held, const struct demand *demand);
 
+/* The CPUs that some demand samples. */
+struct cpuset reservations_cpus(const struct reservations *held, enum source_id source);
+
 /* What the demands that sample @cpu want of @source together; a rate of 0 if there are none. */
 struct setting reservations_wanted(const struct reservations *held, enum source_id source,
 				   unsigned cpu);

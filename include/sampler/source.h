@@ -46,7 +46,7 @@ enum task_knowledge {
 struct snapshot {
 	enum snapshot_kind kind;
 	enum source_id source;
-	unsigned cpu;
+	unsigned cpu;  /* ANY_CPU for a state that concerns all */
 	uint64_t time; /* when the unit was read */
 
 	/* A sample fell somewhere in the window from armed to time. */

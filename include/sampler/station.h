@@ -49,6 +49,8 @@ void station_yield(struct station *station, enum unit_condition condition);
 void station_bar(struct station *station, enum unit_condition condition);
 /* Undoes what the journal holds. What can't be undone yet is retried by later polls. */
 int station_recover(struct station *station, struct reason *why);
+/* Tries once more at what is left to undo. */
+int station_settle(struct station *station, struct reason *why);
 
 /* With a replay backend: takes the step that the trace took next. False at the end, or astray. */
 bool station_play(struct station *station, struct msr_backend *replay, unsigned cpu);
@@ -64,10 +66,14 @@ uint64_t station_due(const struct station *station);
 uint64_t station_freeze_interval(const struct station *station);
 /* The last clock reading. */
 uint64_t station_time(const struct station *station);
-/* Whether registers are still changed that nobody wants. */
-bool station_owes_undo(const struct station *station);
+unsigned station_cpu(const struct station *station);
+/* Whether nothing is wanted of it, and nothing is left to undo. */
+bool station_is_idle(const struct station *station);
 /* NULL before the first probe. */
 const struct cpu_info *station_info(const struct station *station);
+
+/* Words a condition that isn't one access's failure, and returns its errno. */
+int station_explain_condition(enum unit_condition condition, struct reason *why);
 
 struct probe_result {
 	bool known;

@@ -270,3 +270,12 @@ size_t msr_replay_position(struct msr_backend *backend, unsigned cpu)
 {
 	return replay_of(backend)->streams[cpu].next;
 }
+
+void msr_replay_rewind(struct msr_backend *backend)
+{
+	struct replay *replay = replay_of(backend);
+
+	replay->error = 0;
+	CPUSET_FOREACH(cpu, &backend->cpus)
+		replay->streams[cpu].next = 0;
+}

@@ -20,9 +20,9 @@ static bool is_ibs(enum source_id source)
 	return source == SOURCE_IBS_OP || source == SOURCE_IBS_FETCH;
 }
 
-struct window_rules channel_rules(const struct msr_backend *backend, const struct cpu_info *info,
-				  enum source_id source, const struct setting *setting,
-				  uint64_t max_khz)
+static struct window_rules rules_of(const struct msr_backend *backend, const struct cpu_info *info,
+				    enum source_id source, const struct setting *setting,
+				    uint64_t max_khz)
 {
 	struct window_rules rules = {
 		.measure = setting->count_ops ? MEASURE_OPS : MEASURE_CYCLES,
@@ -39,11 +39,47 @@ struct window_rules channel_rules(const struct msr_backend *backend, const struc
 	return rules;
 }
 
+static const char *approximation_of(const struct window_rules *rules, const struct setting *setting)
+{
+	if (setting->l3_miss || setting->min_latency)
+		return "a filter hides how much ran between two samples";
+	if (setting->period)
+		return "with a fixed period the unit stands still from each sample to the next "
+		       "poll";
+	if (rules->measure == MEASURE_FETCHES)
+		return "the fetch counter is too short to span a busy poll window, and favours its "
+		       "start";
+	if (!window_rules_are_exact(rules))
+		return "the counter is too short to span a poll window at this rate, and favours "
+		       "its start";
+	return NULL;
+}
+
+void channel_describe_weights(const struct msr_backend *backend, const struct cpu_info *info,
+			      struct demand *demand, uint64_t max_khz)
+{
+	static const char *const units[] = {
+		[MEASURE_CYCLES] = "cycles",
+		[MEASURE_WALL_TIME] = "nanoseconds",
+		[MEASURE_OPS] = "ops",
+		[MEASURE_FETCHES] = "fetches",
+	};
+	struct window_rules rules =
+		rules_of(backend, info, demand->source, &demand->setting, max_khz);
+
+	if (is_ibs(demand->source)) {
+		demand->unit = units[rules.measure];
+		demand->approximation = approximation_of(&rules, &demand->setting);
+	} else if (demand->source == SOURCE_LBR) {
+		demand->unit = units[info->has_aperf ? MEASURE_CYCLES : MEASURE_WALL_TIME];
+	}
+}
+
 void channel_retune(struct channel *channel)
 {
 	const struct unit *unit = channel->unit;
-	struct window_rules rules = channel_rules(unit->backend, unit->info, channel->source,
-						  &unit->setting, channel->max_khz);
+	struct window_rules rules = rules_of(unit->backend, unit->info, channel->source,
+					     &unit->setting, channel->max_khz);
 
 	window_set_rules(&channel->window, &rules);
 }

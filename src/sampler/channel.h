@@ -24,10 +24,9 @@ struct channel {
 	uint64_t counted, overruns, lost;
 };
 
-/* The rules that a source's windows follow under @setting. */
-struct window_rules channel_rules(const struct msr_backend *backend, const struct cpu_info *info,
-				  enum source_id source, const struct setting *setting,
-				  uint64_t max_khz);
+/* Sets the demand's unit and approximation, as they will be for its setting. */
+void channel_describe_weights(const struct msr_backend *backend, const struct cpu_info *info,
+			      struct demand *demand, uint64_t max_khz);
 
 /* Arms a unit that has just been started. */
 int channel_begin(struct channel *channel);

@@ -54,3 +54,16 @@ struct setting reservations_wanted(const struct reservations *held, enum source_
 {
 	return merge_demands(held, source, cpu, true);
 }
+
+struct cpuset reservations_cpus(const struct reservations *held, enum source_id source)
+{
+	struct cpuset cpus = { 0 };
+
+	for (const GSList *link = held->demands; link; link = link->next) {
+		const struct demand *demand = link->data;
+
+		if (demand->source == source)
+			cpuset_unite(&cpus, &demand->cpus);
+	}
+	return cpus;
+}

@@ -134,7 +134,7 @@ static enum unit_condition condition_of(int error)
 	}
 }
 
-static int explain_condition(enum unit_condition condition, struct reason *why)
+int station_explain_condition(enum unit_condition condition, struct reason *why)
 {
 	switch (condition) {
 	case CONDITION_OTHER_OWNER:
@@ -148,6 +148,10 @@ static int explain_condition(enum unit_condition condition, struct reason *why)
 			      "task never yields it; widen the cpuset, or use the kernel backend");
 	case CONDITION_SUSPENDED:
 		return refuse(why, -EBUSY, "the system is going to sleep");
+	case CONDITION_UNSUPPORTED:
+		return refuse(why, -EOPNOTSUPP,
+			      "a branch ring must be stopped from a second CPU, and ibsd can use "
+			      "only one; use the kernel backend");
 	case CONDITION_SILENT:
 		return refuse(
 			why, -ETIME,
@@ -211,7 +215,7 @@ static void lose(struct station *station, enum source_id failed, int error)
 	uint32_t lost = 0;
 
 	if (error == -ETIME)
-		(void)explain_condition(CONDITION_SILENT, &why);
+		(void)station_explain_condition(CONDITION_SILENT, &why);
 	else
 		(void)unit_explain(&station->claims.of[failed].unit, error, &why);
 
@@ -239,7 +243,7 @@ static int take(struct station *station, enum source_id source)
 	struct slot *slot = &station->slots[source];
 
 	if (station->bar != CONDITION_RUNNING) {
-		slot->error = explain_condition(station->bar, &slot->why);
+		slot->error = station_explain_condition(station->bar, &slot->why);
 		pause_slot(station, slot, station->bar, false);
 		return slot->error;
 	}
@@ -317,7 +321,7 @@ int station_try(struct station *station, enum source_id source, const struct set
 	if (is_paused(station, source))
 		return refuse(why, slot->error, "%s", slot->why.text);
 	if (station->bar != CONDITION_RUNNING)
-		return explain_condition(station->bar, why);
+		return station_explain_condition(station->bar, why);
 
 	int r = identify(station, why);
 	return r < 0 ? r : claims_try(&station->claims, source, setting, why);
@@ -427,7 +431,7 @@ static void give_back(struct station *station, bool only_guarded, enum unit_cond
 
 		if (!(given & BIT32(source)))
 			continue;
-		slot->error = explain_condition(condition, &slot->why);
+		slot->error = station_explain_condition(condition, &slot->why);
 		pause_slot(station, slot, condition, false);
 	}
 }
@@ -461,6 +465,14 @@ int station_recover(struct station *station, struct reason *why)
 		return r;
 	/* The plans need no CPUID; only the hand-over after them does. */
 	(void)identify(station, NULL);
+	return station_settle(station, why);
+}
+
+int station_settle(struct station *station, struct reason *why)
+{
+	if (!claims_owe_undo(&station->claims))
+		return 0;
+	msr_note(station->backend, station->cpu, "settle");
 	read_clock(station);
 	return settle(station, why);
 }
@@ -491,9 +503,17 @@ uint64_t station_time(const struct station *station)
 	return station->now;
 }
 
-bool station_owes_undo(const struct station *station)
+unsigned station_cpu(const struct station *station)
 {
-	return claims_owe_undo(&station->claims);
+	return station->cpu;
+}
+
+bool station_is_idle(const struct station *station)
+{
+	SOURCE_FOREACH(source)
+		if (station->slots[source].wanted.rate)
+			return false;
+	return !claims_owe_undo(&station->claims);
 }
 
 const struct cpu_info *station_info(const struct station *station)

@@ -7,6 +7,7 @@
 enum step {
 	STEP_POLL,
 	STEP_FREEZE,
+	STEP_SETTLE,
 	STEP_YIELD,
 	STEP_BAR,
 	STEP_PROBE,
@@ -15,8 +16,8 @@ enum step {
 	STEP_SET
 };
 
-static const char *const step_names[] = { "poll",  "freeze", "yield", "bar",
-					  "probe", "flush",  "try",   "set" };
+static const char *const step_names[] = { "poll",  "freeze", "settle", "yield", "bar",
+					  "probe", "flush",  "try",    "set" };
 
 static bool play_with_setting(struct station *station, enum step step, enum source_id source,
 			      const char *text)
@@ -46,6 +47,10 @@ static bool play_step(struct station *station, const char *note)
 
 	if (step == STEP_POLL) {
 		station_poll(station);
+		return true;
+	}
+	if (step == STEP_SETTLE) {
+		(void)station_settle(station, NULL);
 		return true;
 	}
 	if (step == STEP_FREEZE)

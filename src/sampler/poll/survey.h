@@ -1,0 +1,13 @@
+/* Whether a source works on this machine, from what each CPU says. It only reads. */
+#pragma once
+
+#include "crew.h"
+
+/* Asks the CPUs that have never been asked and, if @again, all whose answer may have changed. */
+void survey_take(struct crew *crew, bool again);
+
+/* -EOPNOTSUPP or -EBUSY. On success @why names the CPUs where it doesn't work, if there are any. */
+int survey_conclude(const struct crew *crew, enum source_id source, struct reason *why);
+
+/* For a unit that needs every CPU: -EOPNOTSUPP if one that was ever asked lacks it. */
+int survey_check_all(const struct crew *crew, enum source_id source, struct reason *why);
