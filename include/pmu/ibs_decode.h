@@ -17,3 +17,14 @@ bool ibs_fetch_decode(const struct cpu_info *info, const struct ibs_registers *r
 /* The period that a control register is programmed with. */
 uint64_t ibs_op_period(const struct cpu_info *info, uint64_t control);
 uint64_t ibs_fetch_period(uint64_t control);
+
+uint32_t ibs_register_msr(enum ibs_register which);
+
+/* These give a set, as in ibs_registers.present. All that @source has on this CPU: */
+uint32_t ibs_registers_of(const struct cpu_info *info, enum source_id source);
+/*
+ * Those that add to the record, as far as @raw shows: it must hold the control register, and an
+ * op's DATA and DATA3 may then call for more.
+ */
+uint32_t ibs_op_needs(const struct cpu_info *info, const struct ibs_registers *raw);
+uint32_t ibs_fetch_needs(const struct cpu_info *info, const struct ibs_registers *raw);

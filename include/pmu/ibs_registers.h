@@ -30,6 +30,7 @@
 
 #define IBS_FETCH_CTL_MAX_CNT      BITS64(15, 0)
 #define IBS_FETCH_CTL_CNT          BITS64(31, 16) /* bits 19:4 of the count */
+#define IBS_FETCH_CTL_LATENCY      BITS64(47, 32)
 #define IBS_FETCH_CTL_ENABLE       BIT64(48)
 #define IBS_FETCH_CTL_VALID        BIT64(49)
 #define IBS_FETCH_CTL_COMPLETED    BIT64(50)
@@ -61,3 +62,4 @@
 #define IBS_OP_DATA3_UNCACHED   BIT64(14)
 #define IBS_OP_DATA3_ADDR_VALID BIT64(17)
 #define IBS_OP_DATA3_PHYS_VALID BIT64(18)
+#define IBS_OP_DATA3_LATENCY    BITS64(47, 32) /* of a load that missed L1 */

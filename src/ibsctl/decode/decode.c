@@ -11,23 +11,22 @@
 #include "sim/sim.h"
 
 static const struct {
-	uint32_t msr;
 	enum source_id source;
 	enum ibs_register vouched_by; /* holds its valid bit; itself if it is taken on trust */
 } registers[RAW_COUNT] = {
-	[RAW_OP_CTL] = { MSR_IBS_OP_CTL, SOURCE_IBS_OP, RAW_OP_CTL },
-	[RAW_OP_RIP] = { MSR_IBS_OP_RIP, SOURCE_IBS_OP, RAW_OP_RIP },
-	[RAW_OP_DATA] = { MSR_IBS_OP_DATA, SOURCE_IBS_OP, RAW_OP_DATA },
-	[RAW_OP_DATA2] = { MSR_IBS_OP_DATA2, SOURCE_IBS_OP, RAW_OP_DATA3 },
-	[RAW_OP_DATA3] = { MSR_IBS_OP_DATA3, SOURCE_IBS_OP, RAW_OP_DATA3 },
-	[RAW_DC_LINADDR] = { MSR_IBS_DC_LINADDR, SOURCE_IBS_OP, RAW_OP_DATA3 },
-	[RAW_DC_PHYSADDR] = { MSR_IBS_DC_PHYSADDR, SOURCE_IBS_OP, RAW_OP_DATA3 },
-	[RAW_BRANCH_TARGET] = { MSR_IBS_BRANCH_TARGET, SOURCE_IBS_OP, RAW_OP_DATA },
-	[RAW_OP_DATA4] = { MSR_IBS_OP_DATA4, SOURCE_IBS_OP, RAW_OP_DATA3 },
-	[RAW_FETCH_CTL] = { MSR_IBS_FETCH_CTL, SOURCE_IBS_FETCH, RAW_FETCH_CTL },
-	[RAW_FETCH_LINADDR] = { MSR_IBS_FETCH_LINADDR, SOURCE_IBS_FETCH, RAW_FETCH_LINADDR },
-	[RAW_FETCH_PHYSADDR] = { MSR_IBS_FETCH_PHYSADDR, SOURCE_IBS_FETCH, RAW_FETCH_CTL },
-	[RAW_FETCH_EXTD_CTL] = { MSR_IBS_FETCH_EXTD_CTL, SOURCE_IBS_FETCH, RAW_FETCH_CTL },
+	[RAW_OP_CTL] = { SOURCE_IBS_OP, RAW_OP_CTL },
+	[RAW_OP_RIP] = { SOURCE_IBS_OP, RAW_OP_RIP },
+	[RAW_OP_DATA] = { SOURCE_IBS_OP, RAW_OP_DATA },
+	[RAW_OP_DATA2] = { SOURCE_IBS_OP, RAW_OP_DATA3 },
+	[RAW_OP_DATA3] = { SOURCE_IBS_OP, RAW_OP_DATA3 },
+	[RAW_DC_LINADDR] = { SOURCE_IBS_OP, RAW_OP_DATA3 },
+	[RAW_DC_PHYSADDR] = { SOURCE_IBS_OP, RAW_OP_DATA3 },
+	[RAW_BRANCH_TARGET] = { SOURCE_IBS_OP, RAW_OP_DATA },
+	[RAW_OP_DATA4] = { SOURCE_IBS_OP, RAW_OP_DATA3 },
+	[RAW_FETCH_CTL] = { SOURCE_IBS_FETCH, RAW_FETCH_CTL },
+	[RAW_FETCH_LINADDR] = { SOURCE_IBS_FETCH, RAW_FETCH_LINADDR },
+	[RAW_FETCH_PHYSADDR] = { SOURCE_IBS_FETCH, RAW_FETCH_CTL },
+	[RAW_FETCH_EXTD_CTL] = { SOURCE_IBS_FETCH, RAW_FETCH_CTL },
 };
 
 /* rdmsr and perf print registers without 0x, so digits alone are hexadecimal too. */
@@ -49,7 +48,7 @@ static int find_register(const char *name, struct reason *why)
 		return which;
 	if (parse_hex(name, &msr) == 0)
 		for (which = 0; which < RAW_COUNT; which++)
-			if (registers[which].msr == msr)
+			if (ibs_register_msr((enum ibs_register)which) == msr)
 				return which;
 
 	g_autofree char *names = join_names(ibs_register_names, RAW_COUNT);

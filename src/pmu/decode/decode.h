@@ -16,6 +16,13 @@ static inline struct number decode_physical(const struct cpu_info *info, uint64_
 	return number_of(value & BITS64(info->physical_bits - 1, 0));
 }
 
+static inline uint32_t register_if(bool condition, enum ibs_register which)
+{
+	return condition ? BIT32(which) : 0;
+}
+
+/* The registers that decode_memory() would use besides DATA3. */
+uint32_t memory_needs(const struct cpu_info *info, uint64_t data3);
 /* Leaves @mem alone unless the op was a load or a store. */
 void decode_memory(const struct cpu_info *info, const struct ibs_registers *raw,
 		   struct sample_mem *mem);

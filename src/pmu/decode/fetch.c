@@ -1,7 +1,6 @@
 /* A fetch sample. Its status shares the control register with its settings. */
 #include "decode.h"
 
-#define CTL_LATENCY       BITS64(47, 32)
 #define CTL_ICACHE_MISS   BIT64(51)
 #define CTL_PAGE_SIZE     BITS64(54, 53)
 #define CTL_TLB_L1_MISS   BIT64(55)
@@ -29,12 +28,18 @@ static enum page_size page_of(const struct cpu_info *info, uint64_t control)
 	return info->ibs_quirks & IBS_QUIRK_FETCH_PAGE_16K ? with_16k[code] : usual[code];
 }
 
+static bool has_misses(const struct cpu_info *info, uint64_t control)
+{
+	return (control & IBS_FETCH_CTL_PHYS_VALID) ||
+	       !(info->ibs_quirks & IBS_QUIRK_FETCH_NEEDS_PHYS);
+}
+
 static void decode_misses(const struct cpu_info *info, const struct ibs_registers *raw,
 			  struct sample_fetch *fetch)
 {
 	uint64_t control = raw->value[RAW_FETCH_CTL];
 
-	fetch->latency = number_of(field_get(CTL_LATENCY, control));
+	fetch->latency = number_of(field_get(IBS_FETCH_CTL_LATENCY, control));
 	fetch->itlb_l1_miss = flag_of(control & CTL_TLB_L1_MISS);
 	fetch->itlb_l2_miss = flag_of(control & CTL_TLB_L2_MISS);
 	if (!(info->ibs_quirks & IBS_QUIRK_NO_ICACHE_MISS))
@@ -64,7 +69,7 @@ static void decode_status(const struct cpu_info *info, const struct ibs_register
 		fetch->page = page_of(info, control);
 	if (translated && ibs_registers_has(raw, RAW_FETCH_PHYSADDR))
 		fetch->phys = decode_physical(info, raw->value[RAW_FETCH_PHYSADDR]);
-	if (translated || !(info->ibs_quirks & IBS_QUIRK_FETCH_NEEDS_PHYS))
+	if (has_misses(info, control))
 		decode_misses(info, raw, fetch);
 }
 
@@ -89,4 +94,15 @@ bool ibs_fetch_decode(const struct cpu_info *info, const struct ibs_registers *r
 		decode_status(info, raw, &sample->fetch);
 	}
 	return true;
+}
+
+uint32_t ibs_fetch_needs(const struct cpu_info *info, const struct ibs_registers *raw)
+{
+	uint64_t control = raw->value[RAW_FETCH_CTL];
+	bool has_refill = (info->ibs_caps & IBS_CAP_FETCH_EXTD) &&
+			  (control & IBS_FETCH_CTL_COMPLETED) && has_misses(info, control);
+
+	return BIT32(RAW_FETCH_LINADDR) |
+	       register_if(control & IBS_FETCH_CTL_PHYS_VALID, RAW_FETCH_PHYSADDR) |
+	       register_if(has_refill, RAW_FETCH_EXTD_CTL);
 }

@@ -27,7 +27,6 @@
 #define DATA3_PREFETCH          BIT64(21)
 #define DATA3_WIDTH             BITS64(25, 22) /* log2(bytes) + 1 */
 #define DATA3_OPEN_REQUESTS     BITS64(31, 26)
-#define DATA3_MISS_LATENCY      BITS64(47, 32)
 #define DATA3_TLB_LATENCY       BITS64(63, 48)
 
 #define DATA4_RESYNC BIT64(0)
@@ -84,14 +83,18 @@ static bool has_miss_detail(const struct cpu_info *info, uint64_t data3)
 	return !(info->ibs_quirks & IBS_QUIRK_NO_MISS_DETAIL) && !miss_is_spoilt(info, data3);
 }
 
+static bool source_is_spoilt(const struct cpu_info *info, uint64_t data3)
+{
+	return miss_is_spoilt(info, data3) ||
+	       ((info->ibs_quirks & IBS_QUIRK_WC_DATA2) && (data3 & DATA3_WRITE_COMBINING));
+}
+
 /* 0, which names no source, where it is missing or an erratum spoils it. */
 static uint64_t usable_data2(const struct cpu_info *info, const struct ibs_registers *raw)
 {
 	uint64_t data3 = raw->value[RAW_OP_DATA3];
 
-	if (!ibs_registers_has(raw, RAW_OP_DATA2) || miss_is_spoilt(info, data3))
-		return 0;
-	if ((info->ibs_quirks & IBS_QUIRK_WC_DATA2) && (data3 & DATA3_WRITE_COMBINING))
+	if (!ibs_registers_has(raw, RAW_OP_DATA2) || source_is_spoilt(info, data3))
 		return 0;
 	return raw->value[RAW_OP_DATA2];
 }
@@ -135,7 +138,7 @@ static void decode_level(const struct cpu_info *info, uint64_t data2, uint64_t d
 	if (has_miss_detail(info, data3))
 		mem->l2_miss = flag_of(l1_miss && (data3 & DATA3_L2_MISS));
 	if (l1_miss && mem->op == MEM_OP_LOAD)
-		mem->latency = number_of(field_get(DATA3_MISS_LATENCY, data3));
+		mem->latency = number_of(field_get(IBS_OP_DATA3_LATENCY, data3));
 
 	if (!l1_miss)
 		mem->level = LEVEL_L1;
@@ -181,17 +184,20 @@ static void decode_tlb(const struct cpu_info *info, uint64_t data3, struct sampl
 		mem->page = page_that_hit(data3, l2_miss);
 }
 
+static bool has_physical(const struct cpu_info *info, uint64_t data3)
+{
+	return (data3 & IBS_OP_DATA3_PHYS_VALID) &&
+	       ((data3 & IBS_OP_DATA3_ADDR_VALID) || !(info->ibs_caps & IBS_CAP_ZEN4));
+}
+
 static void decode_addresses(const struct cpu_info *info, const struct ibs_registers *raw,
 			     struct sample_mem *mem)
 {
 	uint64_t data3 = raw->value[RAW_OP_DATA3];
-	bool has_linear = data3 & IBS_OP_DATA3_ADDR_VALID;
-	bool has_physical = (data3 & IBS_OP_DATA3_PHYS_VALID) &&
-			    (has_linear || !(info->ibs_caps & IBS_CAP_ZEN4));
 
-	if (has_linear && ibs_registers_has(raw, RAW_DC_LINADDR))
+	if ((data3 & IBS_OP_DATA3_ADDR_VALID) && ibs_registers_has(raw, RAW_DC_LINADDR))
 		mem->addr = number_of(raw->value[RAW_DC_LINADDR]);
-	if (has_physical && ibs_registers_has(raw, RAW_DC_PHYSADDR))
+	if (has_physical(info, data3) && ibs_registers_has(raw, RAW_DC_PHYSADDR))
 		mem->phys = decode_physical(info, raw->value[RAW_DC_PHYSADDR]);
 }
 
@@ -239,4 +245,23 @@ void decode_memory(const struct cpu_info *info, const struct ibs_registers *raw,
 		mem->streaming = flag_of(raw->value[RAW_OP_DATA2] & DATA2_STREAMING);
 	if (loads && (info->ibs_caps & IBS_CAP_OP_DATA4) && ibs_registers_has(raw, RAW_OP_DATA4))
 		mem->resync = flag_of(raw->value[RAW_OP_DATA4] & DATA4_RESYNC);
+}
+
+uint32_t memory_needs(const struct cpu_info *info, uint64_t data3)
+{
+	bool loads = data3 & IBS_OP_DATA3_LOAD;
+	bool stores = data3 & IBS_OP_DATA3_STORE;
+
+	if (!loads && !stores)
+		return 0;
+
+	bool past_l2 = (data3 & IBS_OP_DATA3_L1_MISS) &&
+		       ((data3 & DATA3_L2_MISS) || !has_miss_detail(info, data3));
+	bool has_source = (loads && past_l2) || (data3 & IBS_OP_DATA3_UNCACHED);
+
+	return register_if(has_source && !source_is_spoilt(info, data3), RAW_OP_DATA2) |
+	       register_if(stores && (info->ibs_caps & IBS_CAP_STREAM_SOCKET), RAW_OP_DATA2) |
+	       register_if(data3 & IBS_OP_DATA3_ADDR_VALID, RAW_DC_LINADDR) |
+	       register_if(has_physical(info, data3), RAW_DC_PHYSADDR) |
+	       register_if(loads && (info->ibs_caps & IBS_CAP_OP_DATA4), RAW_OP_DATA4);
 }

@@ -2,4 +2,5 @@ pmu_sources += files(
   'fetch.c',
   'memory.c',
   'op.c',
+  'registers.c',
 )

@@ -20,19 +20,27 @@ uint64_t ibs_op_period(const struct cpu_info *info, uint64_t control)
 	return period;
 }
 
+static bool ip_is_valid(const struct cpu_info *info, uint64_t data)
+{
+	return !(info->ibs_caps & IBS_CAP_RIP_INVALID) || !(data & IBS_OP_DATA_RIP_INVALID);
+}
+
 static bool has_ip(const struct cpu_info *info, const struct ibs_registers *raw)
 {
-	if (!ibs_registers_has(raw, RAW_OP_RIP))
-		return false;
-	return !(info->ibs_caps & IBS_CAP_RIP_INVALID) || !ibs_registers_has(raw, RAW_OP_DATA) ||
-	       !(raw->value[RAW_OP_DATA] & IBS_OP_DATA_RIP_INVALID);
+	return ibs_registers_has(raw, RAW_OP_RIP) &&
+	       (!ibs_registers_has(raw, RAW_OP_DATA) || ip_is_valid(info, raw->value[RAW_OP_DATA]));
+}
+
+static bool knows_targets(const struct cpu_info *info)
+{
+	return (info->ibs_caps & IBS_CAP_BRANCH_TARGET) &&
+	       !(info->ibs_quirks & IBS_QUIRK_WRONG_TARGET);
 }
 
 static bool has_target(const struct cpu_info *info, const struct ibs_registers *raw)
 {
-	return (info->ibs_caps & IBS_CAP_BRANCH_TARGET) &&
-	       !(info->ibs_quirks & IBS_QUIRK_WRONG_TARGET) &&
-	       ibs_registers_has(raw, RAW_BRANCH_TARGET) && raw->value[RAW_BRANCH_TARGET] != 0;
+	return knows_targets(info) && ibs_registers_has(raw, RAW_BRANCH_TARGET) &&
+	       raw->value[RAW_BRANCH_TARGET] != 0;
 }
 
 static void decode_branch(const struct cpu_info *info, const struct ibs_registers *raw,
@@ -81,4 +89,18 @@ bool ibs_op_decode(const struct cpu_info *info, const struct ibs_registers *raw,
 	if (ibs_registers_has(raw, RAW_OP_DATA3))
 		decode_memory(info, raw, &sample->mem);
 	return true;
+}
+
+uint32_t ibs_op_needs(const struct cpu_info *info, const struct ibs_registers *raw)
+{
+	const uint32_t first = BIT32(RAW_OP_DATA) | BIT32(RAW_OP_DATA3);
+
+	if ((raw->present & first) != first)
+		return first;
+
+	uint64_t data = raw->value[RAW_OP_DATA];
+
+	return first | register_if(ip_is_valid(info, data), RAW_OP_RIP) |
+	       register_if((data & IBS_OP_DATA_BRANCH) && knows_targets(info), RAW_BRANCH_TARGET) |
+	       memory_needs(info, raw->value[RAW_OP_DATA3]);
 }

@@ -16,32 +16,12 @@ static uint64_t fetch_filter(const struct setting *setting)
 	return field_put(IBS_FETCH_CTL2_LATENCY, setting->min_latency / IBS_LATENCY_STEP);
 }
 
-/* Families 16h to 18h reload the count only as En rises, and 17h clears Val only for a zero. */
-static int fetch_prepare(struct unit *unit)
+static bool fetch_keeps(const struct unit *unit, const struct ibs_registers *raw)
 {
-	if (unit->info->ibs_quirks & IBS_QUIRK_FETCH_EDGE)
-		return unit_write(unit, MSR_IBS_FETCH_CTL, 0);
-	return 0;
-}
-
-static int fetch_collect(struct unit *unit, struct reading *ret)
-{
-	uint64_t control = ret->ibs.value[RAW_FETCH_CTL];
-	bool all = unit->setting.raw;
-	bool has_phys = control & IBS_FETCH_CTL_PHYS_VALID;
-	bool completed = control & IBS_FETCH_CTL_COMPLETED;
-	int r = latch_collect(0, unit, true, MSR_IBS_FETCH_LINADDR, RAW_FETCH_LINADDR, ret);
-
-	if (r == 0 && (unit->info->ibs_quirks & IBS_QUIRK_ZERO_FETCH) &&
-	    ret->ibs.value[RAW_FETCH_LINADDR] == 0) {
-		ret->valid = false;
-		return 0;
-	}
-	r = latch_collect(r, unit, all || has_phys, MSR_IBS_FETCH_PHYSADDR, RAW_FETCH_PHYSADDR,
-			  ret);
-	return latch_collect(r, unit,
-			     (all || completed) && (unit->info->ibs_caps & IBS_CAP_FETCH_EXTD),
-			     MSR_IBS_FETCH_EXTD_CTL, RAW_FETCH_EXTD_CTL, ret);
+	if ((unit->info->ibs_quirks & IBS_QUIRK_ZERO_FETCH) && raw->value[RAW_FETCH_LINADDR] == 0)
+		return false;
+	return field_get(IBS_FETCH_CTL_LATENCY, raw->value[RAW_FETCH_CTL]) >=
+	       unit->setting.min_latency;
 }
 
 const struct latch_kind fetch_kind = {
@@ -49,16 +29,18 @@ const struct latch_kind fetch_kind = {
 	.cap = IBS_CAP_FETCH,
 	.control = MSR_IBS_FETCH_CTL,
 	.control2 = MSR_IBS_FETCH_CTL2,
+	.raw_control = RAW_FETCH_CTL,
 	.enable = IBS_FETCH_CTL_ENABLE,
 	.valid = IBS_FETCH_CTL_VALID,
 	.config_bits = IBS_FETCH_CTL_MAX_CNT | IBS_FETCH_CTL_RANDOM | IBS_FETCH_CTL_L3_MISS_ONLY,
 	.shortest = 0x10,
 	.count_bits = IBS_FETCH_CTL_CNT,
 	.count_shift = IBS_PERIOD_SHIFT,
+	.edge_quirk = IBS_QUIRK_FETCH_EDGE,
 	.config = fetch_config,
 	.filter = fetch_filter,
-	.prepare = fetch_prepare,
-	.collect = fetch_collect,
+	.needs = ibs_fetch_needs,
+	.keeps = fetch_keeps,
 };
 
 static uint64_t fetch_writable(uint32_t reg)
@@ -75,6 +57,8 @@ static int fetch_check(const struct cpu_info *info, struct setting *setting, str
 {
 	const uint32_t latency_caps = IBS_CAP_FETCH_LATENCY | IBS_CAP_CTL2;
 
+	if (setting->count_ops)
+		return refuse(why, -EINVAL, "ibs-fetch counts fetches; only ibs-op can count ops");
 	if (setting->min_latency) {
 		if ((info->ibs_caps & latency_caps) != latency_caps)
 			return refuse(
@@ -101,4 +85,5 @@ const struct unit_driver ibs_fetch_driver = {
 	.start = latch_start,
 	.arm = latch_arm,
 	.read = latch_read,
+	.hand_over = latch_hand_over,
 };

@@ -13,9 +13,9 @@
  */
 #define MARK_BELOW_LONGEST 0xa0U
 
-/* With a filter, many tags a window give a useful yield. Without a settable count there's no
- * choice. */
+/* A filter rejects most tags, so it takes many in a window to give a useful yield. */
 #define FILTERED_PERIOD 16368U
+/* Without a count that can be set, the period is fixed. */
 #define FALLBACK_PERIOD 524272U
 
 static bool has_ctl2(const struct unit *unit)
@@ -144,19 +144,32 @@ static void plan_step(struct undo_plan *plan, struct undo_step test, uint32_t re
 	undo_plan_add(plan, test);
 }
 
-/* Another owner who overwrites only the control register must not inherit our CTL2. */
+/*
+ * A kernel that knows nothing of CTL2 overwrites only the control register, and must not inherit
+ * our CTL2. But one that does know it stops a unit by Dis alone: with En set, clearing Dis would
+ * restart that unit with no handler for its NMI. Only latch_hand_over() can tell the two apart.
+ */
 static void plan_ctl2_hand_over(const struct unit *unit, struct undo_plan *plan, uint64_t found)
 {
 	const struct latch_kind *kind = ((const struct latch *)unit->state)->kind;
 	uint64_t filter = kind->filter(&unit->setting);
-	struct undo_step if_left = { .test_reg = kind->control2, .test_mask = UINT64_MAX };
+	const struct undo_step if_filter_left = {
+		.test_reg = kind->control2,
+		.test_mask = UINT64_MAX,
+		.test_value = filter,
+	};
+	const struct undo_step if_dis_left = {
+		.test_reg = kind->control2,
+		.test_mask = UINT64_MAX,
+		.test_value = IBS_CTL2_DISABLE,
+		.also_reg = kind->control,
+		.also_mask = kind->enable,
+	};
 
-	if_left.test_value = filter;
 	if (filter && filter != found)
-		plan_step(plan, if_left, kind->control2, 0);
-	if_left.test_value = IBS_CTL2_DISABLE;
+		plan_step(plan, if_filter_left, kind->control2, 0);
 	if (!(found & IBS_CTL2_DISABLE))
-		plan_step(plan, if_left, kind->control2, found);
+		plan_step(plan, if_dis_left, kind->control2, found);
 }
 
 /*
@@ -214,6 +227,7 @@ int latch_claim(struct unit *unit, struct undo_plan *plan, struct reason *why)
 		.period = period,
 		.config = kind->config(&unit->setting, period),
 		.spent = true,
+		.found2 = found2,
 	};
 	plan_undo(unit, plan, found, found2);
 	return 0;
@@ -222,10 +236,16 @@ int latch_claim(struct unit *unit, struct undo_plan *plan, struct reason *why)
 /* A hypervisor may take a write and drop it, so only reading back proves that there is a unit. */
 int latch_start(struct unit *unit, struct reason *why)
 {
-	const struct latch *latch = unit->state;
+	struct latch *latch = unit->state;
 	uint64_t control;
-	int r = unit_write(unit, latch->kind->control, latch->config);
+	/* The journal was written since the claim, which gave perf time to move in. */
+	int r = latch_check_free(unit, latch->kind, &control, why);
 
+	if (r < 0)
+		return r;
+
+	latch->halted = !has_ctl2(unit);
+	r = unit_write(unit, latch->kind->control, latch->config);
 	if (r == 0)
 		r = unit_read(unit, latch->kind->control, &control);
 	if (r < 0)
@@ -238,14 +258,29 @@ int latch_start(struct unit *unit, struct reason *why)
 	return 0;
 }
 
-static int disable(struct unit *unit)
+/* Without CTL2 this erases the valid bit. All zeros, since family 17h clears it for no less. */
+static int halt(struct unit *unit)
 {
 	struct latch *latch = unit->state;
 
-	if (!has_ctl2(unit) || latch->disabled)
+	if (latch->halted)
 		return 0;
-	latch->disabled = true;
-	return unit_write(unit, latch->kind->control2, IBS_CTL2_DISABLE);
+	latch->halted = true;
+	return has_ctl2(unit) ? unit_write(unit, latch->kind->control2, IBS_CTL2_DISABLE)
+			      : unit_write(unit, latch->kind->control, 0);
+}
+
+/*
+ * AMD's register guides say that the counter is loaded from the count field as En goes from 0 to 1,
+ * so a drawn distance needs that edge; with CTL2, Dis gives it. After a sample, a fixed period
+ * restarts with En left set, as under Linux. The timer loads its count at any write.
+ */
+static bool must_halt(const struct unit *unit)
+{
+	const struct latch *latch = unit->state;
+
+	return has_ctl2(unit) || (unit->info->ibs_quirks & latch->kind->edge_quirk) ||
+	       (!unit->setting.period && !unit->backend->is_timer);
 }
 
 static void choose_start(struct unit *unit, uint64_t distance)
@@ -277,20 +312,19 @@ int latch_arm(struct unit *unit, uint64_t distance)
 
 	choose_start(unit, distance);
 	latch->spent = false;
-	/* With CTL2, a write of En takes effect only while Dis is set. */
-	r = disable(unit);
-	if (r == 0)
-		r = kind->prepare(unit);
-	if (r == 0)
-		r = unit_write(
-			unit, kind->control,
-			latch->config | kind->enable |
-				field_put(kind->count_bits, latch->start >> kind->count_shift));
-	if (r < 0 || !latch->disabled)
-		return r;
 
-	latch->disabled = false;
-	return unit_write(unit, kind->control2, kind->filter(&unit->setting));
+	uint64_t count = field_put(kind->count_bits, latch->start >> kind->count_shift);
+
+	r = must_halt(unit) ? halt(unit) : 0;
+	if (r == 0 && (unit->info->ibs_quirks & kind->sticky_quirk))
+		r = unit_write(unit, kind->sticky, 0);
+	if (r == 0)
+		r = unit_write(unit, kind->control, latch->config | kind->enable | count);
+	if (r == 0 && has_ctl2(unit))
+		r = unit_write(unit, kind->control2, kind->filter(&unit->setting));
+	if (r == 0)
+		latch->halted = false;
+	return r;
 }
 
 /* Perf for one task never looks busy from here. It shows only in that our value has gone. */
@@ -320,6 +354,60 @@ static uint64_t part_counted(const struct unit *unit, uint64_t control)
 	return count - latch->start;
 }
 
+/* Each register is a system call, so one that would add nothing to the record is left alone. */
+static uint32_t wanted_registers(const struct unit *unit, const struct ibs_registers *raw)
+{
+	const struct latch_kind *kind = ((const struct latch *)unit->state)->kind;
+
+	if (unit->backend->is_timer)
+		return BIT32(RAW_OP_RIP);
+	return unit->setting.raw ? ibs_registers_of(unit->info, kind->source)
+				 : kind->needs(unit->info, raw);
+}
+
+static int collect(struct unit *unit, uint64_t control, struct ibs_registers *raw)
+{
+	const struct latch *latch = unit->state;
+	uint32_t missing;
+
+	*raw = (struct ibs_registers){ 0 };
+	ibs_registers_set(raw, latch->kind->raw_control, control);
+	while ((missing = wanted_registers(unit, raw) & ~raw->present)) {
+		enum ibs_register which = (enum ibs_register)__builtin_ctz(missing);
+		uint64_t value;
+		int r = unit_read(unit, ibs_register_msr(which), &value);
+
+		if (r < 0)
+			return r;
+		ibs_registers_set(raw, which, value);
+	}
+	return 0;
+}
+
+/*
+ * The next write to the control register would erase a sample that latched after @control was read.
+ * Dis stops the unit without touching the valid bit, so a second read is final. Without CTL2
+ * nothing closes that gap, and stopping at once only keeps it short.
+ */
+static int close_window(struct unit *unit, uint64_t *control)
+{
+	if (unit->backend->is_timer)
+		return 0; /* a control value of 0 would close its perf event */
+
+	int r = halt(unit);
+
+	return r == 0 && has_ctl2(unit) ? read_control(unit, control) : r;
+}
+
+/* Our own waking moves an op count, so one that stands still is stuck (erratum 1215). */
+static bool is_stuck(const struct unit *unit, uint64_t control)
+{
+	const struct latch *latch = unit->state;
+
+	return latch->kind->source == SOURCE_IBS_OP && can_read_count(unit->info, latch->kind) &&
+	       control == latch->seen;
+}
+
 int latch_read(struct unit *unit, bool last, struct reading *ret)
 {
 	struct latch *latch = unit->state;
@@ -330,23 +418,12 @@ int latch_read(struct unit *unit, bool last, struct reading *ret)
 	if (r < 0)
 		return r;
 
-	/* Our own waking moves the count, so one that stands still is stuck (erratum 1215). */
-	bool stuck =
-		control == latch->seen && can_read_count(unit->info, kind) && !kind->count_shift;
-	latch->spent = last || !unit->setting.period || (control & kind->valid) || stuck;
-
-	/*
-	 * The next write would erase a sample that latches after this read. Dis stops the unit
-	 * without touching the valid bit, so the second read is final. Without CTL2 nothing closes
-	 * that gap.
-	 */
-	if (latch->spent && !(control & kind->valid) && has_ctl2(unit)) {
-		r = disable(unit);
-		if (r == 0)
-			r = read_control(unit, &control);
-		if (r < 0)
-			return r;
-	}
+	latch->spent =
+		last || !unit->setting.period || (control & kind->valid) || is_stuck(unit, control);
+	if (latch->spent && !(control & kind->valid))
+		r = close_window(unit, &control);
+	if (r < 0)
+		return r;
 
 	latch->seen = control;
 	if (!(control & kind->valid)) {
@@ -354,25 +431,18 @@ int latch_read(struct unit *unit, bool last, struct reading *ret)
 		return 0;
 	}
 
-	/* The count has been reseeded at random and has run on, so it adds nothing to the period.
-	 */
-	ret->valid = true;
+	/* The count was reseeded at random and has run on, so it adds nothing to the period. */
 	ret->period = ret->counted = latch->distance;
-	ret->ibs.present = 0;
-	ibs_registers_set(&ret->ibs, kind->source == SOURCE_IBS_OP ? RAW_OP_CTL : RAW_FETCH_CTL,
-			  control);
-	return kind->collect(unit, ret);
+	r = collect(unit, control, &ret->ibs);
+	ret->valid = r == 0 && kind->keeps(unit, &ret->ibs);
+	return r;
 }
 
-int latch_collect(int r, struct unit *unit, bool wanted, uint32_t reg, enum ibs_register which,
-		  struct reading *ret)
+/* The owner moved in while Dis was ours, and its kernel will never clear it. */
+void latch_hand_over(struct unit *unit)
 {
-	uint64_t value;
+	const struct latch *latch = unit->state;
 
-	if (r < 0 || !wanted)
-		return r;
-	r = unit_read(unit, reg, &value);
-	if (r == 0)
-		ibs_registers_set(&ret->ibs, which, value);
-	return r;
+	if (has_ctl2(unit) && latch->halted && !(latch->found2 & IBS_CTL2_DISABLE))
+		(void)unit_update(unit, latch->kind->control2, IBS_CTL2_DISABLE, 0);
 }

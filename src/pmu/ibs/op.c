@@ -26,47 +26,17 @@ static uint64_t op_filter(const struct setting *setting UNUSED)
 	return 0;
 }
 
-static int op_prepare(struct unit *unit)
+/* The hardware's threshold is a multiple of 128. As in Linux, software does the rest. */
+static bool op_keeps(const struct unit *unit, const struct ibs_registers *raw)
 {
-	if (unit->info->ibs_quirks & IBS_QUIRK_STICKY_DATA3)
-		return unit_write(unit, MSR_IBS_OP_DATA3, 0);
-	return 0;
-}
+	const uint64_t missed_load = IBS_OP_DATA3_LOAD | IBS_OP_DATA3_L1_MISS;
 
-/* Each register is a system call, so those that DATA and DATA3 mark invalid are left alone. */
-static int collect_details(struct unit *unit, struct reading *ret)
-{
-	uint32_t caps = unit->info->ibs_caps;
-	uint64_t data = ret->ibs.value[RAW_OP_DATA], data3 = ret->ibs.value[RAW_OP_DATA3];
-	bool all = unit->setting.raw;
-	bool load = data3 & IBS_OP_DATA3_LOAD, store = data3 & IBS_OP_DATA3_STORE;
-	bool has_ip = !((caps & IBS_CAP_RIP_INVALID) && (data & IBS_OP_DATA_RIP_INVALID));
-	bool has_source = (load && (data3 & IBS_OP_DATA3_L1_MISS)) ||
-			  ((load || store) && (data3 & IBS_OP_DATA3_UNCACHED)) ||
-			  (store && (caps & IBS_CAP_STREAM_SOCKET));
-	bool has_addr = (load || store) && (data3 & IBS_OP_DATA3_ADDR_VALID);
-	bool has_phys = (load || store) && (data3 & IBS_OP_DATA3_PHYS_VALID);
-	bool has_target = data & IBS_OP_DATA_BRANCH;
-	int r = 0;
+	if (!unit->setting.min_latency)
+		return true;
 
-	r = latch_collect(r, unit, all || has_ip, MSR_IBS_OP_RIP, RAW_OP_RIP, ret);
-	r = latch_collect(r, unit, all || has_source, MSR_IBS_OP_DATA2, RAW_OP_DATA2, ret);
-	r = latch_collect(r, unit, all || has_addr, MSR_IBS_DC_LINADDR, RAW_DC_LINADDR, ret);
-	r = latch_collect(r, unit, all || has_phys, MSR_IBS_DC_PHYSADDR, RAW_DC_PHYSADDR, ret);
-	r = latch_collect(r, unit, (all || has_target) && (caps & IBS_CAP_BRANCH_TARGET),
-			  MSR_IBS_BRANCH_TARGET, RAW_BRANCH_TARGET, ret);
-	return latch_collect(r, unit, (all || load) && (caps & IBS_CAP_OP_DATA4), MSR_IBS_OP_DATA4,
-			     RAW_OP_DATA4, ret);
-}
-
-static int op_collect(struct unit *unit, struct reading *ret)
-{
-	if (unit->backend->is_timer)
-		return latch_collect(0, unit, true, MSR_IBS_OP_RIP, RAW_OP_RIP, ret);
-
-	int r = latch_collect(0, unit, true, MSR_IBS_OP_DATA, RAW_OP_DATA, ret);
-	r = latch_collect(r, unit, true, MSR_IBS_OP_DATA3, RAW_OP_DATA3, ret);
-	return r < 0 ? r : collect_details(unit, ret);
+	uint64_t data3 = raw->value[RAW_OP_DATA3];
+	return (data3 & missed_load) == missed_load &&
+	       field_get(IBS_OP_DATA3_LATENCY, data3) >= unit->setting.min_latency;
 }
 
 const struct latch_kind op_kind = {
@@ -74,16 +44,19 @@ const struct latch_kind op_kind = {
 	.cap = IBS_CAP_OP,
 	.control = MSR_IBS_OP_CTL,
 	.control2 = MSR_IBS_OP_CTL2,
+	.raw_control = RAW_OP_CTL,
 	.enable = IBS_OP_CTL_ENABLE,
 	.valid = IBS_OP_CTL_VALID,
 	.config_bits = IBS_OP_CTL_MAX_CNT | IBS_OP_CTL_MAX_CNT_EXT | IBS_OP_CTL_COUNT_OPS |
 		       IBS_OP_CTL_L3_MISS_ONLY | IBS_OP_CTL_LATENCY | IBS_OP_CTL_LATENCY_ENABLE,
 	.shortest = 0x90,
 	.count_bits = IBS_OP_CTL_CUR_CNT,
+	.sticky_quirk = IBS_QUIRK_STICKY_DATA3,
+	.sticky = MSR_IBS_OP_DATA3,
 	.config = op_config,
 	.filter = op_filter,
-	.prepare = op_prepare,
-	.collect = op_collect,
+	.needs = ibs_op_needs,
+	.keeps = op_keeps,
 };
 
 static uint64_t op_writable(uint32_t reg)
@@ -128,4 +101,5 @@ const struct unit_driver ibs_op_driver = {
 	.start = latch_start,
 	.arm = latch_arm,
 	.read = latch_read,
+	.hand_over = latch_hand_over,
 };
