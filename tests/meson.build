@@ -6,6 +6,7 @@ test_environment = environment({
   'G_SLICE': 'always-malloc',
 })
 
+subdir('traces')
 subdir('unit')
 subdir('rig')
 subdir('fuzz')

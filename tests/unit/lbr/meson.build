@@ -1,5 +1,6 @@
 unit_tests += [
   {'name': 'lbr/branches', 'with': files('bench.c'), 'needs': [pmu_part, sim_part]},
   {'name': 'lbr/entry', 'needs': pmu_part},
+  {'name': 'lbr/formats', 'needs': stage},
   {'name': 'lbr/owner', 'with': files('bench.c'), 'needs': [pmu_part, sim_part]},
 ]

@@ -1,0 +1,102 @@
+/* Over many windows, "counted" and the weights agree with what the simulated CPU really ran. */
+#include "stage.h"
+
+#include "base/clock.h"
+
+#define POLLS 4000U
+
+static struct stage *run(const char *spec, const char *source, const char *setting)
+{
+	struct stage *stage = stage_simulate(spec, NULL);
+
+	stage_do(stage, "set %s rate=1000%s", source, setting);
+	for (unsigned i = 0; i < POLLS; i++)
+		stage_do(stage, "poll");
+	stage_do(stage, "wait 5000; set %s rate=0", source);
+	stage_assert_as_found(stage);
+	return stage;
+}
+
+TEST(counted_is_what_the_op_unit_counted)
+{
+	static const char *const specs[] = { "zen2", "zen4", "ctl2" };
+	static const char *const settings[] = { "", " ops=1", " period=65536", " period=10000000" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(specs); i++) {
+		for (size_t k = 0; k < G_N_ELEMENTS(settings); k++) {
+			CLEANUP(stage_free)
+			struct stage *stage = run(specs[i], "ibs-op", settings[k]);
+			struct sim_counters truth = sim_counters(stage->sim, 0);
+
+			assert_true(stage->samples->len > POLLS / 8);
+			assert_int_equal(stage->samples->len, truth.latched[SOURCE_IBS_OP]);
+			assert_int_equal(stage->counted[SOURCE_IBS_OP],
+					 truth.counted[SOURCE_IBS_OP]);
+		}
+	}
+}
+
+static void assert_counted_within(struct stage *stage, enum source_id source, uint64_t a_window)
+{
+	uint64_t truth = sim_counters(stage->sim, 0).counted[source];
+
+	assert_in_range(stage->counted[source], truth - a_window * POLLS, truth + a_window * POLLS);
+}
+
+TEST(random_low_bits_are_the_only_error_otherwise)
+{
+	CLEANUP(stage_free) struct stage *fetch = run("zen2", "ibs-fetch", "");
+	CLEANUP(stage_free) struct stage *ops = run("zen4", "ibs-op", " ops=1 period=65536");
+	CLEANUP(stage_free) struct stage *squashed = run("zen4,squash", "ibs-op", "");
+
+	assert_counted_within(fetch, SOURCE_IBS_FETCH, 15);
+	assert_counted_within(ops, SOURCE_IBS_OP, 127);
+	assert_counted_within(squashed, SOURCE_IBS_OP, 127);
+}
+
+/* One task runs in short bursts and the other in long ones, with idle time between. */
+TEST(weights_add_up_to_what_each_task_ran)
+{
+	static const struct sim_slice slices[] = {
+		{ .ns = 100 * NS_PER_US, .pid = 1, .ops_per_ns = 10 },
+		{ .ns = 300 * NS_PER_US, .pid = 2, .ops_per_ns = 1 },
+		{ .ns = 600 * NS_PER_US },
+	};
+	static const struct {
+		const char *setting;
+		uint64_t in_a_round[2];
+	} cases[] = {
+		{ "", { 300000, 900000 } },
+		{ " ops=1", { 1000000, 300000 } },
+	};
+	const uint64_t rounds = 600000;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		CLEANUP(stage_free) struct stage *stage = stage_simulate("zen4", NULL);
+		uint64_t end = msr_now_ns(stage->sim, 0) + rounds * NS_PER_MS, sums[2] = { 0 };
+
+		sim_set_timeline(stage->sim, 0, slices, G_N_ELEMENTS(slices));
+		stage_do(stage, "set ibs-op rate=1000%s", cases[i].setting);
+		while (station_time(stage->station) < end) {
+			stage_do(stage, "poll");
+			if (stage->samples->len > 0)
+				sums[stage_sample(stage, 0)->task.pid == 2] +=
+					stage_sample(stage, 0)->weight;
+			g_array_set_size(stage->samples, 0);
+		}
+		for (size_t task = 0; task < 2; task++)
+			assert_in_range(sums[task], cases[i].in_a_round[task] * rounds / 100 * 95,
+					cases[i].in_a_round[task] * rounds / 100 * 105);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(counted_is_what_the_op_unit_counted),
+		cmocka_unit_test(random_low_bits_are_the_only_error_otherwise),
+		cmocka_unit_test(weights_add_up_to_what_each_task_ran),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
