@@ -1,7 +1,37 @@
-task_sources = files(
+# Clang's BPF target doesn't search Debian's folder for asm/types.h.
+multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+libbpf = dependency('libbpf')
+compile_bpf = [
+  find_program('clang'), '-target', 'bpf', '-O2', '-g', '-Wall', '-Wextra',
+  '-I' + libbpf.get_variable('includedir'), '-idirafter', '/usr/include' / multiarch,
+  '-fdebug-prefix-map=' + meson.project_build_root() + '=.',
+  '-fdebug-prefix-map=' + meson.project_source_root() + '=.',
+  '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+]
+switches_object = custom_target(
+  input: 'switches.bpf.c', output: 'switches.bpf.o', depfile: 'switches.bpf.d',
+  command: compile_bpf,
 )
-task_needs = [sampler_part]
+switches_skeleton = custom_target(
+  input: switches_object, output: 'switches.skel.h', capture: true,
+  command: [find_program('bpftool', dirs: ['/usr/sbin', '/sbin']), 'gen', 'skeleton', '@INPUT@',
+            'name', 'switches'],
+)
+
+task_sources = files(
+  'blame.c',
+  'build_id.c',
+  'filter.c',
+  'news.c',
+  'process.c',
+  'procfs.c',
+  'space.c',
+  'switch_log.c',
+  'tasks.c',
+)
+task_needs = [sampler_part, perf_part, libbpf, dependency('libelf')]
 task_part = declare_dependency(
-  link_with: static_library('task', task_sources, '../base/reason.c', c_args: strict, dependencies: task_needs),
+  link_with: static_library('task', task_sources, switches_skeleton, c_args: strict,
+                            dependencies: task_needs),
   dependencies: task_needs,
 )

@@ -1,0 +1,230 @@
+#include "task/tasks.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "blame.h"
+#include "filter.h"
+#include "procfs.h"
+#include "switch_log.h"
+
+#define SWEEP_INTERVAL_NS NS_PER_S
+
+struct tasks {
+	const struct msr_backend *self;
+	uint32_t self_pid;
+
+	/* NULL while nobody watches. */
+	struct processes *processes;
+	struct switch_log *log; /* also if it can't be had */
+	bool log_tried;
+
+	struct reason log_trouble, news_trouble; /* empty if there is none */
+};
+
+struct tasks *tasks_new(const struct msr_backend *self)
+{
+	struct tasks *tasks = g_new0(struct tasks, 1);
+
+	tasks->self = self;
+	tasks->self_pid = (uint32_t)getpid();
+	return tasks;
+}
+
+static void let_go(struct tasks *tasks)
+{
+	g_clear_pointer(&tasks->processes, processes_free);
+	g_clear_pointer(&tasks->log, switch_log_free);
+	tasks->log_tried = false;
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	if (!tasks)
+		return;
+	let_go(tasks);
+	g_free(tasks);
+}
+
+/* With another namespace's /proc, each pid would lead to some other process's maps and owner. */
+static int follow_processes(struct tasks *tasks)
+{
+	if (!tasks->processes && !procfs_is_ours())
+		return refuse(&tasks->news_trouble, -EOPNOTSUPP,
+			      "/proc is missing or of another pid namespace; mount this one's, as "
+			      "\"unshare --mount-proc\" does");
+	if (!tasks->processes)
+		tasks->processes = processes_new();
+	tasks->news_trouble.text[0] = '\0';
+	(void)processes_listen(tasks->processes, &tasks->news_trouble);
+	return 0;
+}
+
+void tasks_watch(struct tasks *tasks, const struct cpuset *cpus)
+{
+	if (cpuset_count(cpus) == 0) {
+		let_go(tasks);
+		return;
+	}
+	if (follow_processes(tasks) < 0)
+		return;
+	if (!tasks->log_tried && switch_log_open(&tasks->log, &tasks->log_trouble) == 0)
+		tasks->log_trouble.text[0] = '\0';
+	tasks->log_tried = true;
+	if (tasks->log)
+		switch_log_watch(tasks->log, cpus);
+}
+
+const char *tasks_limitation(const struct tasks *tasks)
+{
+	if (*tasks->log_trouble.text)
+		return tasks->log_trouble.text;
+	return *tasks->news_trouble.text ? tasks->news_trouble.text : NULL;
+}
+
+void tasks_update(struct tasks *tasks)
+{
+	struct processes *table = tasks->processes;
+
+	if (!table)
+		return;
+	processes_catch_up(table);
+	if (table->known_until - table->swept_at >= SWEEP_INTERVAL_NS)
+		processes_sweep(table);
+}
+
+int tasks_check_filter(struct tasks *tasks, struct task_filter *filter, struct reason *why)
+{
+	if (!filter->pid)
+		return 0;
+	if (!tasks->processes)
+		return refuse(why, -EOPNOTSUPP, "%s", tasks->news_trouble.text);
+	return task_filter_bind(filter, tasks->processes, why);
+}
+
+static struct process *find_process(struct tasks *tasks, uint32_t pid, uint64_t time)
+{
+	return tasks->processes && pid != PID_IDLE ? processes_find(tasks->processes, pid, time)
+						   : NULL;
+}
+
+/* An exec may have changed the program, and with it the owner, without any switch. */
+static bool stayed_the_same(const struct process *process, uint64_t from, uint64_t to)
+{
+	return process && process->since <= from && process->until > to &&
+	       process->table->whole_since <= from;
+}
+
+/* @from is the earliest that the sample can have been taken, and @exact is about its thread. */
+static struct verdict name_task(struct tasks *tasks, const struct snapshot *snapshot,
+				const struct msr_task *task, uint64_t from, uint64_t to, bool exact,
+				struct sample *sample)
+{
+	sample->time = number_of(task->time);
+	if (task->pid == tasks->self_pid)
+		return (struct verdict){ .self = true };
+
+	struct process *process = find_process(tasks, task->pid, task->time);
+
+	sample->pid = number_of(task->pid);
+	sample->tid = number_of(task->tid);
+	exact = exact && !snapshot->guest && stayed_the_same(process, from, to);
+	sample->attribution = exact ? ATTRIBUTION_EXACT : ATTRIBUTION_ESTIMATED;
+	if (process) {
+		sample->comm = process_comm(process, task->tid);
+		process->sampled_until = MAX(process->sampled_until, to);
+	} else if (task->pid == PID_IDLE) {
+		sample->comm = "swapper";
+	}
+	return (struct verdict){ .process = process };
+}
+
+static bool is_in_user_mode(const struct sample *sample)
+{
+	return sample->ip.present && !is_kernel_address(sample->ip.value);
+}
+
+static struct verdict take_providers_word(struct tasks *tasks, const struct snapshot *snapshot,
+					  struct sample *sample)
+{
+	const struct msr_task *task = &snapshot->task;
+
+	/* The kernel says 0 for a task outside our pid namespace, and -1 for one that is gone. */
+	if (task->pid == PID_UNKNOWN || (task->pid == PID_IDLE && is_in_user_mode(sample))) {
+		sample->time = number_of(task->time);
+		return (struct verdict){ 0 };
+	}
+	return name_task(tasks, snapshot, task, task->time, task->time, true, sample);
+}
+
+struct address_query {
+	struct tasks *tasks;
+	uint64_t address;
+};
+
+static bool has_code(uint32_t pid, uint64_t time, void *userdata)
+{
+	const struct address_query *query = userdata;
+
+	if (pid == query->tasks->self_pid)
+		return msr_is_own_code(query->tasks->self, query->address);
+
+	struct process *process = find_process(query->tasks, pid, time);
+	return process && space_has_code(process_space(process), query->address);
+}
+
+static double progress_of(const struct snapshot *snapshot)
+{
+	if (snapshot->source == SOURCE_LBR)
+		return 1; /* the ring holds the last branches before the poll */
+	if (snapshot->extent == 0)
+		return 0.5;
+	return MIN((double)snapshot->reading.period / (double)snapshot->extent, 1);
+}
+
+static struct verdict consult_log(struct tasks *tasks, const struct snapshot *snapshot,
+				  struct sample *sample)
+{
+	bool is_lbr = snapshot->source == SOURCE_LBR;
+	struct address_query query = { tasks, sample->ip.value };
+	const struct evidence evidence = {
+		.armed = snapshot->armed,
+		.read = snapshot->time,
+		.progress = progress_of(snapshot),
+		.counts_idle = sample->origin == ORIGIN_TIMER,
+		.self = tasks->self_pid,
+		.not_self = is_lbr,
+		.has_code = is_in_user_mode(sample) ? has_code : NULL,
+		.userdata = &query,
+	};
+	const struct run *runs = NULL;
+	size_t count = tasks->log ? switch_log_read(tasks->log, snapshot->cpu, evidence.armed,
+						    evidence.read, &runs)
+				  : 0;
+	struct blame found = blame(&evidence, runs, count);
+	struct verdict verdict = { 0 };
+
+	if (found.run) {
+		const struct msr_task task = { found.run->pid, found.run->tid, found.time };
+
+		verdict = name_task(tasks, snapshot, &task, evidence.armed, evidence.read,
+				    found.exact, sample);
+	} else {
+		sample->time = number_of(found.time);
+		verdict.self = evidence.has_code && msr_is_own_code(tasks->self, query.address);
+	}
+	if (verdict.process && verdict.process->space.hosts_guest)
+		sample->attribution = ATTRIBUTION_ESTIMATED;
+	verdict.mixed = is_lbr && runs_are_mixed(runs, count, tasks->self_pid);
+	return verdict;
+}
+
+struct verdict tasks_attribute(struct tasks *tasks, const struct snapshot *snapshot,
+			       struct sample *sample)
+{
+	if (tasks->processes && snapshot->time > tasks->processes->known_until)
+		processes_catch_up(tasks->processes);
+	if (snapshot->knowledge == TASK_KNOWN || (snapshot->knowledge == TASK_HINT && !tasks->log))
+		return take_providers_word(tasks, snapshot, sample);
+	return consult_log(tasks, snapshot, sample);
+}
