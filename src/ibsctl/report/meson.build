@@ -1,4 +1,17 @@
 ibsctl_sources += files(
+  'analysis.c',
+  'branches.c',
+  'contention.c',
+  'fetch.c',
+  'filter.c',
+  'functions.c',
+  'heading.c',
   'input.c',
+  'mem.c',
+  'page.c',
   'recording.c',
+  'report.c',
+  'sharing.c',
+  'tally.c',
+  'view.c',
 )

@@ -134,8 +134,10 @@ static void note_start(struct recording *recording, json_t *start)
 	if (!source)
 		return;
 
+	const char *unit = g_intern_string(text_at(start, "unit"));
 	replace(&source->start, start);
-	source->unit = g_intern_string(text_at(start, "unit"));
+	source->mixed_units |= source->unit && unit && source->unit != unit;
+	source->unit = unit;
 	if (json_is_true(json_object_get(start, "approximate"))) {
 		const char *cause = text_at(start, "approximation");
 

@@ -9,6 +9,7 @@ struct source_summary {
 	json_t *start;             /* the latest start record, with "parameters"; or NULL */
 	const char *unit;          /* of the weights, by that record; or NULL */
 	const char *approximation; /* why weights are approximate, if any start said so; or NULL */
+	bool mixed_units;          /* starts have differed in their unit */
 	uint64_t samples, lost;
 	uint32_t origins; /* BIT32(enum origin) of each sample */
 };

@@ -1,6 +1,7 @@
 /* Keeps each process's mappings, and takes an address through them to an object. */
 #include "symbols.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -115,6 +116,13 @@ static struct image *image_for(struct symbols *symbols, char *key, enum object_k
 	g_hash_table_insert(symbols->images, key, image);
 	g_ptr_array_add(symbols->images_in_order, image);
 	return image;
+}
+
+int check_symfs(const char *symfs, struct reason *why)
+{
+	if (symfs && !g_file_test(symfs, G_FILE_TEST_IS_DIR))
+		return refuse(why, -EINVAL, "--symfs takes a folder, and '%s' is none", symfs);
+	return 0;
 }
 
 struct symbols *symbols_new(const char *symfs)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/reason.h"
 #include "record/map.h"
 
 /* For a sample without a pid: only kernel addresses resolve. */
@@ -61,6 +62,9 @@ struct object_layout {
 };
 
 struct symbols;
+
+/* -EINVAL unless @symfs is NULL or a folder. */
+int check_symfs(const char *symfs, struct reason *why);
 
 /* @symfs is a folder that stands for the recorded host's root; or NULL. */
 struct symbols *symbols_new(const char *symfs);

@@ -1,1 +1,6 @@
-ibsctl_sources += files()
+ibsctl_sources += files(
+  'feed.c',
+  'screen.c',
+  'top.c',
+)
+ibsctl_needs += dependency('ncursesw', include_type: 'system')

@@ -1,0 +1,70 @@
+#include "heading.h"
+
+#include <inttypes.h>
+
+#include "view.h"
+
+static json_t *describe_origins(uint32_t origins)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (enum origin origin = 0; origin < ORIGIN_COUNT; origin++)
+		if (origins & BIT32(origin))
+			g_string_append_printf(text, "%s%s", text->len ? "+" : "",
+					       origin ? origin_names[origin] : "unknown");
+	return json_string(text->str);
+}
+
+static void note_caveats(json_t *result, const struct source_summary *source)
+{
+	const json_t *parameters = json_object_get(source->start, "parameters");
+
+	if (source->origins & BIT32(ORIGIN_SIMULATED))
+		result_note(result, "Simulated samples: no program ran, and no hardware saw it.");
+	if (source->origins & BIT32(ORIGIN_TIMER))
+		result_note(result, "A timer took these samples, not the CPU's sampling hardware.");
+	if (source->approximation)
+		result_note(result, "Weights are approximate: %s.", source->approximation);
+	if (source->mixed_units)
+		result_note(result, "Recordings with weights in different units were joined, so "
+				    "shares mean little.");
+	if (json_is_true(json_object_get(parameters, "l3_miss")))
+		result_note(result, "Recorded with --l3-miss: shares are among L3 misses only.");
+	if (json_count_at(parameters, "min_latency") > 0)
+		result_note(result,
+			    "Recorded with --min-latency %" PRIu64 ": faster samples are missing.",
+			    json_count_at(parameters, "min_latency"));
+}
+
+void heading_describe(json_t *result, const struct recording_summary *summary,
+		      enum source_id source)
+{
+	const struct source_summary *part = &summary->sources[source];
+
+	put(result, "processor", json_incref(summary->processor));
+	put(result, "source", json_string(source_names[source]));
+	put(result, "other_sources", json_array());
+	put(result, "origin", describe_origins(part->origins));
+	put(result, "unit", json_string(part->unit));
+	put(result, "approximate", json_boolean(part->approximation));
+	put(result, "cut_short", json_boolean(summary->cut_short));
+	put(result, "notes", json_array());
+	note_caveats(result, part);
+}
+
+void heading_print(const json_t *result, struct page *page)
+{
+	const char *processor = json_text_at(json_object_get(result, "processor"), "name", "");
+	const json_t *notes = json_object_get(result, "notes");
+
+	page_paragraph(page, "%s%s%s, origin %s, %.1f s%s", processor, *processor ? ": " : "",
+		       json_text_at(result, "source", ""), json_text_at(result, "origin", ""),
+		       json_number_value(json_object_get(result, "duration")),
+		       json_is_true(json_object_get(result, "cut_short")) ? ", cut short" : "");
+	page_paragraph(page, "%" PRIu64 " of %" PRIu64 " samples used, %" PRIu64 " lost",
+		       json_count_at(result, "used"), json_count_at(result, "samples"),
+		       json_count_at(result, "lost"));
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		page_paragraph(page, "%s", json_string_value(json_array_get(notes, i)));
+	page_shares(page, "Processes", json_object_get(result, "processes"), "name");
+}

@@ -1,0 +1,31 @@
+/*
+ * The subscriptions under `top`. A source is subscribed to when a view first needs it, so no unit
+ * is armed for a view that nobody has looked at.
+ */
+#pragma once
+
+#include "../connection.h"
+#include "../report/analysis.h"
+
+struct feed;
+
+/*
+ * Connects, and subscribes for @view with @parameters; what comes goes to @recording. Fails if the
+ * daemon refuses.
+ */
+int feed_open(const struct invocation *invocation, json_t *parameters, const struct view *view,
+	      struct recording *recording, struct feed **ret, struct reason *why);
+/* -EIO if a private daemon failed. */
+int feed_close(struct feed *feed);
+DEFINE_CLEANUP(struct feed *, feed_close);
+
+int feed_fd(const struct feed *feed);
+/* When the descriptor is readable. */
+int feed_receive(struct feed *feed, struct reason *why);
+/* For each record but samples, maps and symbols, as the recording hands it over. */
+void feed_note(struct feed *feed, const char *type, const json_t *record);
+
+/* Subscribes to what @view needs, unless that has been asked for. */
+int feed_serve(struct feed *feed, const struct view *view, struct reason *why);
+/* Why @view's source is refused, paused or over; or NULL. */
+const char *feed_trouble(const struct feed *feed, const struct view *view);
