@@ -17,6 +17,12 @@ strict = cc.get_supported_arguments(
   '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wimplicit-fallthrough', '-Wpointer-arith',
 )
 
+# The fuzzers are blind unless the libraries are instrumented too.
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: ['c', 'cpp'])
+  add_project_link_arguments('-fsanitize=fuzzer-no-link', language: ['c', 'cpp'])
+endif
+
 headers = include_directories('include')
 
 glib = dependency('glib-2.0', include_type: 'system')
@@ -37,6 +43,8 @@ subdir('src/task')
 subdir('src/daemon')
 subdir('src/ibsctl')
 
+ibsd = executable('ibsd', 'src/daemon/main.c', c_args: strict, dependencies: daemon_part,
+                  install: true, install_dir: get_option('sbindir'))
 ibsctl = executable('ibsctl', 'src/ibsctl/main.c', c_args: strict, dependencies: ibsctl_part,
                     install: true)
 

@@ -90,7 +90,10 @@ struct demand {
 struct provider;
 
 struct provider_ops {
-	/* Whether the source works here now, writing nothing. On success @why may hold a caveat. */
+	/*
+	 * Whether the source works here now, writing nothing. On success @why may hold a caveat.
+	 * -ENODEV, here and from start: the CPU has no such unit.
+	 */
 	int (*probe)(struct provider *provider, enum source_id source, struct reason *why);
 	/*
 	 * Serves @demand as well as the others, and rewrites its setting as programmed. A failure

@@ -1,5 +1,17 @@
 daemon_sources = files(
-  '../base/reason.c',
+  'access.c',
+  'admission.c',
+  'client.c',
+  'delivery.c',
+  'hub.c',
+  'methods.c',
+  'outbox.c',
+  'request.c',
+  'routes.c',
+  'server.c',
+  'service.c',
+  'subscription.c',
+  'subscription_records.c',
 )
 daemon_needs = [task_part, sim_part, dependency('libsystemd'), dependency('libcap')]
 subdir('counters')

@@ -7,6 +7,7 @@
 
 /* Its strings belong to the JSON that it was parsed from. */
 struct request {
+	uint32_t given; /* a bit for each parameter that the client sent */
 	bool source_named;
 	enum source_id source;
 	bool cpus_named;
@@ -23,11 +24,16 @@ struct request {
 	json_t *events, *metrics; /* arrays of strings, or NULL */
 };
 
-/* -EINVAL for a parameter that is unknown, of the wrong type or out of range. */
+/*
+ * -EINVAL for a parameter that is unknown, of the wrong type or out of range. @parameters may be
+ * NULL. Parameters that only CHA, or only LBR, knows count as naming it.
+ */
 int request_parse(json_t *parameters, struct request *ret, struct reason *why);
 
-/* Once the source is settled: -EINVAL for a parameter that means nothing to it. */
-int request_check_source(json_t *parameters, enum source_id source, struct reason *why);
+/* -EINVAL for a parameter that means nothing to @source. */
+int request_check_source(const struct request *request, enum source_id source, struct reason *why);
 
 /* The "parameters" of a start record: what is in force, defaults included. */
 json_t *request_to_json(const struct request *request);
+
+json_t *cpuset_to_json(const struct cpuset *cpus);

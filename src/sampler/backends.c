@@ -61,6 +61,19 @@ int msr_backend_open(const char *name, struct msr_backend **ret, struct reason *
 	}
 }
 
+int backend_restore(const char *name, const char *state_dir, struct reason *why)
+{
+	CLEANUP(msr_backend_free) struct msr_backend *backend = NULL;
+	const char *detail;
+	int kind = kind_of(name, &detail, why);
+
+	if (kind != KIND_AUTO && kind != KIND_DEV)
+		return MIN(kind, 0);
+
+	int r = msr_backend_open(name, &backend, why);
+	return r < 0 ? r : poller_restore(backend, state_dir, why);
+}
+
 static void add(struct providers *providers, struct provider *provider)
 {
 	providers->list[providers->count++] = provider;

@@ -184,7 +184,7 @@ static int assess(struct pollers *self, enum source_id source, bool afresh, stru
 	int r = survey_conclude(&self->crew, source, why);
 	if (r == 0)
 		r = take_lock(self, why);
-	return r < 0 && r != -EBUSY ? -EOPNOTSUPP : r;
+	return r < 0 && r != -EBUSY && r != -ENODEV ? -EOPNOTSUPP : r;
 }
 
 static int pollers_probe(struct provider *provider, enum source_id source, struct reason *why)

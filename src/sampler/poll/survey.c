@@ -84,6 +84,8 @@ static int objection(const struct crew *crew, unsigned cpu, enum source_id sourc
 {
 	const struct probe_result *result = answer(crew, cpu, source);
 
+	if (result->final)
+		return refuse(why, -ENODEV, "%s", result->why.text);
 	if (result->error)
 		return refuse(why, result->error == -EBUSY ? -EBUSY : -EOPNOTSUPP, "%s",
 			      result->why.text);

@@ -6,7 +6,7 @@
 /* Asks the CPUs that have never been asked and, if @again, all whose answer may have changed. */
 void survey_take(struct crew *crew, bool again);
 
-/* -EOPNOTSUPP or -EBUSY. On success @why names the CPUs where it doesn't work, if there are any. */
+/* As a provider's probe. Its caveat names the CPUs where the source doesn't work. */
 int survey_conclude(const struct crew *crew, enum source_id source, struct reason *why);
 
 /* For a unit that needs every CPU: -EOPNOTSUPP if one that was ever asked lacks it. */

@@ -1,0 +1,110 @@
+#include "access.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <sys/socket.h>
+
+#define ADMIN_GROUP  "ibsd-admin"
+#define MEMBER_GROUP "ibsd"
+
+/* A poll takes time from whoever runs on that CPU, who may be somebody else. */
+#define MAX_RESTRICTED_RATE 10000U
+
+/* As the kernel saw them at connect(2), so a process can't be swapped for another meanwhile. */
+static GArray *groups_of(int fd, gid_t primary)
+{
+	GArray *groups = g_array_new(FALSE, FALSE, sizeof(gid_t));
+	socklen_t size = 0;
+
+	(void)getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+	g_array_set_size(groups, size / sizeof(gid_t));
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups->data, &size) < 0)
+		g_array_set_size(groups, 0);
+	return g_array_append_val(groups, primary);
+}
+
+static bool has_group(const GArray *groups, const char *name)
+{
+	const struct group *group = getgrnam(name);
+
+	for (unsigned i = 0; group && i < groups->len; i++)
+		if (g_array_index(groups, gid_t, i) == group->gr_gid)
+			return true;
+	return false;
+}
+
+int peer_identify(int fd, struct peer *ret, struct reason *why)
+{
+	struct ucred credentials;
+	socklen_t size = sizeof(credentials);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) < 0)
+		return refuse(why, -EACCES, "can't tell who you are: %s", g_strerror(errno));
+
+	*ret = (struct peer){ .pid = credentials.pid, .uid = credentials.uid };
+	/* A daemon has no rights that the user who runs it lacks. */
+	if (credentials.uid == 0 || credentials.uid == geteuid())
+		return 0;
+
+	g_autoptr(GArray) groups = groups_of(fd, credentials.gid);
+	if (has_group(groups, ADMIN_GROUP))
+		return 0;
+	ret->restricted = true;
+	if (has_group(groups, MEMBER_GROUP))
+		return 0;
+	return refuse(why, -EACCES,
+		      "only root and the groups " MEMBER_GROUP " and " ADMIN_GROUP
+		      " may use ibsd; use sudo, or run 'sudo usermod -aG " MEMBER_GROUP
+		      " $USER' and log in again");
+}
+
+static int deny(const char *what, struct reason *why)
+{
+	return refuse(why, -EACCES, "%s are only for root and the group " ADMIN_GROUP, what);
+}
+
+int access_narrow(const struct peer *peer, struct request *request, struct reason *why)
+{
+	if (!peer->restricted)
+		return 0;
+	if (source_counts(request->source))
+		return deny("counts of the whole machine", why);
+	if (request->mode == MODE_KERNEL)
+		return deny("kernel samples", why);
+	if (request->setting.raw)
+		return deny("raw registers", why);
+	if (request->setting.rate > MAX_RESTRICTED_RATE)
+		return refuse(why, -EDQUOT,
+			      "the rate may be at most %u a second for the group " MEMBER_GROUP,
+			      MAX_RESTRICTED_RATE);
+	request->mode = MODE_USER;
+	return 0;
+}
+
+/* An op in user mode can still touch, or branch to, an address in the kernel. */
+bool access_permits(const struct sample *sample)
+{
+	return sample->attribution == ATTRIBUTION_EXACT && sample->ip.present &&
+	       !is_kernel_address(sample->ip.value | sample->mem.addr.value |
+				  sample->branch.target.value);
+}
+
+void access_censor(struct sample *sample, struct censored_lists *room)
+{
+	size_t branches = 0, frames = 0;
+
+	sample->raw = NULL;
+	sample->mem.phys = sample->fetch.phys = (struct number){ 0 };
+
+	for (size_t i = 0; i < sample->branch_count; i++)
+		if (!is_kernel_address(sample->branches[i].from | sample->branches[i].to))
+			room->branches[branches++] = sample->branches[i];
+	sample->branches = sample->branches ? room->branches : NULL;
+	sample->branch_count = branches;
+
+	for (size_t i = 0; i < sample->stack_depth; i++)
+		if (!is_kernel_address(sample->stack[i]))
+			room->stack[frames++] = sample->stack[i];
+	sample->stack = sample->stack ? room->stack : NULL;
+	sample->stack_depth = frames;
+}

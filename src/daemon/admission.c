@@ -1,0 +1,96 @@
+#include "admission.h"
+
+#include <errno.h>
+
+/* The two IBS units have one interrupt, which dev masks and the kernel needs. */
+static enum source_id hardware_of(enum source_id source)
+{
+	return source == SOURCE_IBS_FETCH ? SOURCE_IBS_OP : source;
+}
+
+bool admission_shares_unit(const struct subscription *subscription, const struct provider *provider,
+			   enum source_id source)
+{
+	return subscription->provider == provider &&
+	       hardware_of(subscription->request.source) == hardware_of(source);
+}
+
+/* Two of our own providers on one unit would be each other's "other owner". */
+static int check_rivals(const struct hub *hub, const struct route *route, struct reason *why)
+{
+	const char *name = source_names[route->source];
+	bool preferred = true;
+
+	if (route->provider->origin != ORIGIN_HARDWARE)
+		return 0;
+	for (size_t i = 0; i < hub->providers->first_stand_in; i++) {
+		const struct provider *rival = hub->providers->list[i];
+
+		preferred &= rival != route->provider;
+		SUBSCRIPTION_FOREACH(other, &hub->subscriptions) {
+			if (rival == route->provider ||
+			    !admission_shares_unit(other, rival, route->source))
+				continue;
+			if (!preferred)
+				return refuse(why, -EOPNOTSUPP, "the %s backend is serving %s",
+					      rival->name, name);
+			return refuse(why, -EBUSY,
+				      "this needs the %s backend, but %s is serving %s to another "
+				      "client; wait for it, or run ibsd with --backend %s",
+				      route->provider->name, rival->name, name,
+				      route->provider->name);
+		}
+	}
+	return 0;
+}
+
+/* The switch log must run before the first window opens. */
+static int prepare_tasks(struct hub *hub, struct subscription *subscription,
+			 const struct provider *provider, struct reason *why)
+{
+	const struct request *request = &subscription->request;
+	struct cpuset cpus = request->cpus_named ? request->cpus : provider->machine->cpus;
+
+	if (!provider_sees_host(provider)) {
+		if (request->cgroup || (request->pid && !provider->machine->scene))
+			return refuse(why, -EOPNOTSUPP,
+				      "the %s backend's samples are not of this host's processes; "
+				      "leave out pid and cgroup",
+				      provider->name);
+		return 0;
+	}
+
+	if (!hub->delivery.tasks)
+		hub->delivery.tasks = tasks_new(provider->machine);
+	SUBSCRIPTION_FOREACH(other, &hub->subscriptions)
+		if (!other->counters)
+			cpuset_unite(&cpus, &other->demand.cpus);
+	tasks_watch(hub->delivery.tasks, &cpus);
+	return tasks_check_filter(hub->delivery.tasks, &subscription->filter, why);
+}
+
+static int check_twin(const struct hub *hub, const struct subscription *subscription,
+		      enum source_id source, struct reason *why)
+{
+	SUBSCRIPTION_FOREACH(other, &hub->subscriptions)
+		if (other->outbox == subscription->outbox && other->request.source == source)
+			return refuse(why, -EBUSY,
+				      "this connection already has %s; unsubscribe first, or open "
+				      "another",
+				      source_names[source]);
+	return 0;
+}
+
+int admission_start(struct hub *hub, struct subscription *subscription, const struct route *route,
+		    struct reason *why)
+{
+	struct provider *provider = route->provider;
+	int r = check_twin(hub, subscription, route->source, why);
+
+	if (r == 0)
+		r = check_rivals(hub, route, why);
+	if (r == 0 && !source_counts(route->source))
+		r = prepare_tasks(hub, subscription, provider, why);
+	return r < 0 ? r
+		     : subscription_start(subscription, provider, route->source, hub->catalog, why);
+}

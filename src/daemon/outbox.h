@@ -1,0 +1,54 @@
+/*
+ * What is waiting to go to one client. A client that keeps up is sent the shared batch itself, and
+ * costs no copy; only what its socket doesn't take is kept for it.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* Samples are dropped past a client's own share, unless it can borrow from the pool. */
+#define OUTBOX_SHARE   (1024U * 1024U)
+#define OUTBOX_POOL    (32U * 1024U * 1024U)
+#define OUTBOX_LARGEST (8U * 1024U * 1024U)
+
+struct outbox {
+	const char *lent; /* follows the chunks */
+	size_t lent_size;
+	size_t kept; /* bytes in the chunks */
+	GQueue chunks;
+	size_t *pool_used; /* what all outboxes keep beyond their shares */
+};
+
+void outbox_clear(struct outbox *outbox);
+
+static inline bool outbox_has_room(const struct outbox *outbox)
+{
+	return outbox->kept < OUTBOX_SHARE ||
+	       (outbox->kept < OUTBOX_LARGEST && *outbox->pool_used < OUTBOX_POOL);
+}
+
+static inline bool outbox_is_empty(const struct outbox *outbox)
+{
+	return outbox->kept + outbox->lent_size == 0;
+}
+
+/* These add what they are given, room or not. */
+
+void outbox_copy(struct outbox *outbox, const char *text, size_t size);
+/* Takes over @record. */
+void outbox_put(struct outbox *outbox, json_t *record);
+/* Copies what was lent, so that its owner may reuse it. */
+void outbox_keep_lent(struct outbox *outbox);
+
+/* @text must stay as it is until the next outbox_send(). */
+static inline void outbox_lend(struct outbox *outbox, const char *text, size_t size)
+{
+	if (!outbox->lent || outbox->lent + outbox->lent_size != text) {
+		outbox_keep_lent(outbox);
+		outbox->lent = text;
+	}
+	outbox->lent_size += size;
+}
+
+/* Sends as much as the socket takes without waiting, and keeps the rest. */
+int outbox_send(struct outbox *outbox, int fd);

@@ -1,0 +1,27 @@
+/* The listening socket, and the clients that came through it. */
+#pragma once
+
+#include "hub.h"
+
+struct server {
+	struct hub hub;
+	const char *backend_name;
+	LIST_HEAD(clients, client) clients;
+	size_t pool_used; /* see struct outbox */
+
+	int listener;   /* -1 in a private daemon, which ends with its one client */
+	char *own_path; /* to unlink at the end; NULL if systemd made the socket */
+	sd_event_source *accepting, *retry;
+};
+
+int server_init(struct server *server, sd_event *event, const char *backend_name,
+		const struct providers *providers, const struct cha_catalog *catalog,
+		struct reason *why);
+/* Ends every subscription, gives the clients a moment to read that, and hangs up. */
+void server_finish(struct server *server);
+
+/* On the socket that systemd passed, or else at @path. */
+int server_listen(struct server *server, const char *path, struct reason *why);
+/* Serves a connection, and owns @fd. */
+void server_admit(struct server *server, int fd);
+void server_drop(struct server *server, struct client *client);

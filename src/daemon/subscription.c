@@ -1,0 +1,193 @@
+#include "subscription.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "msr/host.h"
+
+int subscription_new(const struct peer *peer, struct outbox *outbox, json_t *parameters,
+		     struct subscription **ret, struct reason *why)
+{
+	CLEANUP(subscription_free)
+	struct subscription *subscription = g_new0(struct subscription, 1);
+	struct request *request = &subscription->request;
+
+	subscription->peer = peer;
+	subscription->outbox = outbox;
+	subscription->parameters = json_incref(parameters);
+	subscription->map_marks = g_hash_table_new(NULL, NULL);
+
+	int r = request_parse(parameters, request, why);
+	if (r == 0)
+		r = access_narrow(peer, request, why);
+	if (r < 0)
+		return r;
+
+	subscription->filter = (struct task_filter){
+		.pid = request->pid,
+		.children = request->children,
+		.owned = peer->restricted,
+		.owner = peer->restricted ? peer->uid : 0,
+	};
+	if (request->cgroup)
+		r = task_filter_set_cgroup(&subscription->filter, request->cgroup, why);
+	if (r < 0)
+		return r;
+
+	subscription->has_filter = request->pid || request->cgroup || peer->restricted;
+	subscription->variant = (request->setting.raw ? VARIANT_RAW : 0) |
+				(request->setting.call_graph ? VARIANT_STACK : 0) |
+				(peer->restricted ? VARIANT_CENSORED : 0);
+	*ret = g_steal_pointer(&subscription);
+	return 0;
+}
+
+void subscription_free(struct subscription *subscription)
+{
+	if (!subscription)
+		return;
+	sd_event_source_disable_unref(subscription->timer);
+	counters_free(subscription->counters);
+	g_hash_table_unref(subscription->map_marks);
+	json_decref(subscription->parameters);
+	g_free(subscription->news);
+	g_free(subscription);
+}
+
+static int check_named_cpus(const struct subscription *subscription, struct msr_backend *machine,
+			    const struct cpuset *isolated, struct reason *why)
+{
+	struct cpuset online;
+
+	msr_online(machine, &online);
+	CPUSET_FOREACH(cpu, &subscription->request.cpus) {
+		if (!cpuset_has(&online, cpu)) {
+			g_autofree char *list = cpuset_format(&online);
+
+			if (cpuset_has(&machine->cpus, cpu))
+				return refuse(why, -EOPNOTSUPP,
+					      "CPU %u is offline; those online are %s", cpu, list);
+			return refuse(why, -EINVAL, "there is no CPU %u; those online are %s", cpu,
+				      list);
+		}
+		if (subscription->peer->restricted && cpuset_has(isolated, cpu))
+			return refuse(why, -EACCES,
+				      "CPU %u is isolated, so only an administrator may disturb it",
+				      cpu);
+	}
+	return 0;
+}
+
+/* A box counts for its whole package, and any CPU of that may be the one to read it. */
+static void widen_to_packages(struct msr_backend *machine, struct cpuset *cpus)
+{
+	g_autoptr(GHashTable) packages = g_hash_table_new(NULL, NULL);
+
+	CPUSET_FOREACH(cpu, cpus)
+		g_hash_table_add(packages,
+				 GSIZE_TO_POINTER(msr_fact(machine, cpu, FACT_PACKAGE, 0)));
+	CPUSET_FOREACH(cpu, &machine->cpus)
+		if (g_hash_table_contains(
+			    packages,
+			    GSIZE_TO_POINTER(msr_fact(machine, cpu, FACT_PACKAGE, UINT64_MAX))))
+			cpuset_add(cpus, cpu);
+}
+
+/* Without a list, every CPU that may come online; but an isolated one is never woken unasked. */
+static int choose_cpus(const struct subscription *subscription, const struct provider *provider,
+		       struct request *request, struct reason *why)
+{
+	struct msr_backend *machine = provider->machine;
+	struct cpuset isolated = { 0 };
+
+	if (!machine->scene && provider->origin != ORIGIN_REPLAYED && request->source != SOURCE_CHA)
+		host_isolated_cpus("", &isolated);
+	if (request->cpus_named)
+		return check_named_cpus(subscription, machine, &isolated, why);
+	request->cpus = machine->cpus;
+	cpuset_subtract(&request->cpus, &isolated);
+	return 0;
+}
+
+static struct demand demand_of(const struct request *request, struct msr_backend *machine)
+{
+	struct demand demand = {
+		.source = request->source,
+		.cpus = request->cpus,
+		.cpus_named = request->cpus_named,
+		.follows_process = request->pid || request->cgroup,
+		.setting = request->setting,
+	};
+
+	if (request->source == SOURCE_LBR)
+		demand.setting.mode = request->mode;
+	if (request->source == SOURCE_CHA && request->cpus_named)
+		widen_to_packages(machine, &demand.cpus);
+	return demand;
+}
+
+/* The provider has rounded the setting and filled in its defaults. */
+static void adopt_setting(struct subscription *subscription)
+{
+	struct request *request = &subscription->request;
+	struct setting asked = request->setting;
+
+	request->setting = subscription->demand.setting;
+	request->setting.raw = asked.raw;
+	request->setting.min_latency = MAX(asked.min_latency, request->setting.min_latency);
+	if (request->source == SOURCE_LBR)
+		request->mode = request->setting.mode;
+	if (request->mode == MODE_ABSENT)
+		request->mode = MODE_ALL;
+}
+
+static void make_news(struct subscription *subscription)
+{
+	CPUSET_FOREACH(cpu, &subscription->demand.cpus)
+		subscription->cpu_limit = cpu + 1;
+	g_free(subscription->news);
+	subscription->news = g_new0(struct cpu_news, subscription->cpu_limit);
+}
+
+int subscription_start(struct subscription *subscription, struct provider *provider,
+		       enum source_id source, const struct cha_catalog *catalog, struct reason *why)
+{
+	CLEANUP(counters_free) struct counters *counters = NULL;
+	struct request request = subscription->request;
+
+	request.source = source;
+
+	int r = choose_cpus(subscription, provider, &request, why);
+	/* That the unit is missing says more than that its events are unknown. */
+	if (r == 0 && source_counts(source))
+		r = provider->ops->probe(provider, source, why);
+	if (r == 0 && source_counts(source))
+		r = counters_new(&request, provider, catalog, &counters, why);
+	if (r < 0)
+		return r;
+
+	subscription->demand = demand_of(&request, provider->machine);
+	r = provider->ops->start(provider, &subscription->demand, why);
+	if (r < 0)
+		return r;
+
+	subscription->provider = provider;
+	subscription->request = request;
+	subscription->counters = g_steal_pointer(&counters);
+	adopt_setting(subscription);
+	make_news(subscription);
+	return 0;
+}
+
+void subscription_finish(struct subscription *subscription, const char *reason)
+{
+	if (!subscription->ending)
+		subscription->ending = reason;
+}
+
+void subscription_fail(struct subscription *subscription, int error, const char *message)
+{
+	if (!subscription->ending)
+		subscription->error = refuse(&subscription->why, error, "%s", message);
+	subscription_finish(subscription, "error");
+}

@@ -1,0 +1,106 @@
+/* One client's stream of one source: what it wants, what it has had, and the records that say so.
+ */
+#pragma once
+
+#include <sys/queue.h>
+#include <systemd/sd-event.h>
+
+#include "access.h"
+#include "counters/counters.h"
+#include "outbox.h"
+#include "task/tasks.h"
+
+/* A sample is encoded once for each mix of these that some subscription wants. */
+#define VARIANT_RAW      BIT32(0)
+#define VARIANT_STACK    BIT32(1)
+#define VARIANT_CENSORED BIT32(2)
+#define VARIANT_COUNT    8U
+
+struct cpu_news {
+	uint64_t lost; /* and not yet reported */
+	enum unit_condition condition;
+};
+
+struct subscription {
+	/* What each sample looks at comes first, to share a cache line. */
+	LIST_ENTRY(subscription) link;
+	struct provider *provider;
+	struct outbox *outbox;
+	uint64_t samples, lost, filtered, self, counted, overruns, mixed;
+	const char *ending; /* the reason of the end record, once it is known */
+	unsigned variant;
+	bool has_filter, owes_lost;
+	struct task_filter filter;
+	GHashTable *map_marks; /* by pid: how far its mappings have been sent */
+	uint32_t last_pid;
+	uint64_t last_mark;
+	struct request request;
+	struct demand demand;
+
+	uint64_t id;
+	const struct peer *peer;
+	json_t *parameters;    /* which the request points into */
+	struct cpu_news *news; /* by CPU */
+	unsigned cpu_limit;
+	int error; /* with the ending "error" */
+	struct reason why;
+	bool silenced; /* its unit never latched, so it needs another */
+
+	struct counters *counters;
+	bool counting; /* it has passed over what was counted before it began */
+	uint64_t intervals, began;
+	sd_event_source *timer;
+	struct hub *hub;
+};
+
+LIST_HEAD(subscriptions, subscription);
+
+#define SUBSCRIPTION_FOREACH(name, list) \
+	for (struct subscription *name = LIST_FIRST(list); (name); (name) = LIST_NEXT(name, link))
+
+/* Takes a reference to @parameters. Nothing is started yet. */
+int subscription_new(const struct peer *peer, struct outbox *outbox, json_t *parameters,
+		     struct subscription **ret, struct reason *why);
+void subscription_free(struct subscription *subscription);
+DEFINE_CLEANUP(struct subscription *, subscription_free);
+
+/* Starts @provider for it. A failure leaves it as it was, to be tried with another. */
+int subscription_start(struct subscription *subscription, struct provider *provider,
+		       enum source_id source, const struct cha_catalog *catalog,
+		       struct reason *why);
+
+static inline bool subscription_watches(const struct subscription *subscription,
+					const struct provider *provider,
+					const struct snapshot *snapshot)
+{
+	return subscription->provider == provider &&
+	       subscription->request.source == snapshot->source &&
+	       (snapshot->cpu == ANY_CPU || cpuset_has(&subscription->demand.cpus, snapshot->cpu));
+}
+
+/* The first reason given is the one that counts. */
+void subscription_finish(struct subscription *subscription, const char *reason);
+void subscription_fail(struct subscription *subscription, int error, const char *message);
+
+/* Records that a slow client has no room for. */
+static inline void subscription_drop(struct subscription *subscription, unsigned cpu,
+				     uint64_t count)
+{
+	subscription->lost += count;
+	subscription->news[cpu].lost += count;
+	subscription->owes_lost = true;
+}
+
+/* Each of these writes the record of that name. @notice and @warning may be NULL. */
+void subscription_tell_start(struct subscription *subscription, const char *notice,
+			     const char *warning);
+void subscription_tell_state(struct subscription *subscription, const struct snapshot *snapshot);
+void subscription_tell_lost(struct subscription *subscription, const struct snapshot *snapshot);
+/* That it has gone on with another provider, because of @cause. */
+void subscription_tell_move(struct subscription *subscription, const char *cause);
+/* One "lost" record for each CPU with records dropped since the last. */
+void subscription_tell_drops(struct subscription *subscription);
+void subscription_tell_end(struct subscription *subscription);
+
+/* Its entry in the reply to "status". */
+json_t *subscription_to_json(const struct subscription *subscription);

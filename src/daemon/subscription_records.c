@@ -1,0 +1,189 @@
+/* The records that frame a subscription's samples. */
+#include "subscription.h"
+
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+static void set_text(json_t *record, const char *key, const char *text)
+{
+	if (text)
+		json_object_set_new(record, key, json_text(text));
+}
+
+static json_t *place_of(struct msr_backend *machine, unsigned cpu)
+{
+	static const struct {
+		const char *key;
+		enum msr_fact fact;
+	} facts[] = { { "core", FACT_CORE },
+		      { "l3", FACT_L3 },
+		      { "node", FACT_NODE },
+		      { "package", FACT_PACKAGE } };
+	json_t *place = json_pack("{so}", "cpu", json_count(cpu));
+
+	for (size_t i = 0; i < G_N_ELEMENTS(facts); i++) {
+		uint64_t value = msr_fact(machine, cpu, facts[i].fact, UINT64_MAX);
+
+		if (value != UINT64_MAX)
+			json_object_set_new(place, facts[i].key, json_count(value));
+	}
+	return place;
+}
+
+/* The request, without the CPUs that are offline. */
+static struct request request_in_force(const struct subscription *subscription)
+{
+	struct request request = subscription->request;
+	struct cpuset online;
+
+	msr_online(subscription->provider->machine, &online);
+	cpuset_intersect(&request.cpus, &online);
+	return request;
+}
+
+static void describe_host(json_t *record)
+{
+	g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+	g_autofree char *wall_time = g_date_time_format_iso8601(now);
+	g_autofree char *boot_id = read_text("/proc/sys/kernel/random/boot_id");
+	struct utsname system;
+
+	json_object_set_new(record, "time", json_count(monotonic_ns()));
+	set_text(record, "wall_time", wall_time);
+	set_text(record, "kernel", uname(&system) == 0 ? system.release : NULL);
+	set_text(record, "boot_id", boot_id);
+}
+
+void subscription_tell_start(struct subscription *subscription, const char *notice,
+			     const char *warning)
+{
+	const struct provider *provider = subscription->provider;
+	const struct demand *demand = &subscription->demand;
+	struct request request = request_in_force(subscription);
+	json_t *topology = json_array();
+	json_t *record =
+		json_pack("{ss so ss ss ss so ss*}", "type", "start", "subscription",
+			  json_count(subscription->id), "source", source_names[demand->source],
+			  "origin", origin_names[provider->origin], "backend", provider->name,
+			  "parameters", request_to_json(&request), "unit", demand->unit);
+
+	if (demand->approximation)
+		json_object_set_new(record, "approximate", json_true());
+	set_text(record, "approximation", demand->approximation);
+	set_text(record, "notice", notice);
+	set_text(record, "warning", warning);
+	describe_host(record);
+	CPUSET_FOREACH(cpu, &request.cpus)
+		json_array_append_new(topology, place_of(provider->machine, cpu));
+	json_object_set_new(record, "topology", topology);
+	outbox_put(subscription->outbox, record);
+}
+
+static json_t *record_about(const struct subscription *subscription, const char *type, unsigned cpu)
+{
+	return json_pack("{ss so ss so}", "type", type, "subscription",
+			 json_count(subscription->id), "source",
+			 source_names[subscription->request.source], "cpu", json_count(cpu));
+}
+
+/* A provider repeats a pause for each newcomer; the others have heard of it. */
+void subscription_tell_state(struct subscription *subscription, const struct snapshot *snapshot)
+{
+	enum unit_condition condition = snapshot->condition;
+	bool running = condition == CONDITION_RUNNING;
+
+	if (subscription->news[snapshot->cpu].condition == condition)
+		return;
+	subscription->news[snapshot->cpu].condition = condition;
+
+	json_t *record = record_about(subscription, "state", snapshot->cpu);
+	json_object_set_new(record, "time", json_count(snapshot->time));
+	set_text(record, "state",
+		 running || condition == CONDITION_THROTTLED ? "running" : "paused");
+	set_text(record, "reason", running ? NULL : condition_names[condition]);
+	set_text(record, "message", snapshot->message);
+	outbox_put(subscription->outbox, record);
+}
+
+void subscription_tell_move(struct subscription *subscription, const char *cause)
+{
+	g_autofree char *message = g_strdup_printf("moved to the %s backend (%s)",
+						   subscription->provider->name, cause);
+
+	CPUSET_FOREACH(cpu, &subscription->demand.cpus) {
+		json_t *record = record_about(subscription, "state", cpu);
+
+		json_object_set_new(record, "time", json_count(monotonic_ns()));
+		set_text(record, "state", "running");
+		set_text(record, "reason", condition_names[CONDITION_SILENT]);
+		set_text(record, "message", message);
+		set_text(record, "backend", subscription->provider->name);
+		outbox_put(subscription->outbox, record);
+	}
+}
+
+static void tell_lost(struct subscription *subscription, unsigned cpu, uint64_t count,
+		      const char *reason)
+{
+	json_t *record = record_about(subscription, "lost", cpu);
+
+	json_object_set_new(record, "count", json_count(count));
+	set_text(record, "reason", reason);
+	outbox_put(subscription->outbox, record);
+}
+
+void subscription_tell_lost(struct subscription *subscription, const struct snapshot *snapshot)
+{
+	if (!outbox_has_room(subscription->outbox)) {
+		subscription_drop(subscription, snapshot->cpu, snapshot->lost);
+		return;
+	}
+	subscription->lost += snapshot->lost;
+	tell_lost(subscription, snapshot->cpu, snapshot->lost, snapshot->lost_reason);
+}
+
+void subscription_tell_drops(struct subscription *subscription)
+{
+	for (unsigned cpu = 0; subscription->owes_lost && cpu < subscription->cpu_limit; cpu++) {
+		if (subscription->news[cpu].lost)
+			tell_lost(subscription, cpu, subscription->news[cpu].lost, "slow-client");
+		subscription->news[cpu].lost = 0;
+	}
+	subscription->owes_lost = false;
+}
+
+void subscription_tell_end(struct subscription *subscription)
+{
+	json_t *record = json_pack(
+		"{ss so ss ss so so so so so so}", "type", "end", "subscription",
+		json_count(subscription->id), "source", source_names[subscription->request.source],
+		"reason", subscription->ending, "time", json_count(monotonic_ns()), "samples",
+		json_count(subscription->samples), "lost", json_count(subscription->lost),
+		"filtered", json_count(subscription->filtered), "self",
+		json_count(subscription->self), "counted", json_count(subscription->counted));
+
+	if (subscription->overruns)
+		json_object_set_new(record, "overruns", json_count(subscription->overruns));
+	if (subscription->mixed)
+		json_object_set_new(record, "mixed", json_count(subscription->mixed));
+	if (subscription->error) {
+		set_text(record, "code", error_code_of(subscription->error));
+		set_text(record, "message", subscription->why.text);
+	}
+	subscription_tell_drops(subscription);
+	outbox_put(subscription->outbox, record);
+}
+
+json_t *subscription_to_json(const struct subscription *subscription)
+{
+	struct request request = request_in_force(subscription);
+
+	return json_pack("{so so so ss ss so so so}", "subscription", json_count(subscription->id),
+			 "client_pid", json_integer(subscription->peer->pid), "client_uid",
+			 json_integer(subscription->peer->uid), "source",
+			 source_names[request.source], "backend", subscription->provider->name,
+			 "parameters", request_to_json(&request), "samples",
+			 json_count(subscription->samples), "lost", json_count(subscription->lost));
+}
