@@ -3,7 +3,7 @@
 
 #include "base/macro.h"
 
-/* A copy in valid UTF-8 with '?' for each control character. The caller frees it. */
+/* A copy in valid UTF-8 with '?' for each control or format character. The caller frees it. */
 char *text_printable(const char *text);
 
 /* Decimal, or hexadecimal after 0x. Spaces around it are ignored. -EINVAL or -ERANGE. */

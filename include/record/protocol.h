@@ -6,6 +6,9 @@
 #define DEFAULT_STATE_DIR "/run/ibsd"
 #define DEFAULT_SOCKET    DEFAULT_STATE_DIR "/ibsd.sock"
 
+#define USER_GROUP  "ibsd"
+#define ADMIN_GROUP "ibsd-admin"
+
 /* The "code" of an error record for a negative errno, and back. What has no other is "io". */
 const char *error_code_of(int error);
 int error_of_code(const char *code);

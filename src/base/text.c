@@ -16,7 +16,7 @@ char *text_printable(const char *text)
 	for (const char *p = valid; *p; p = g_utf8_next_char(p)) {
 		gunichar c = g_utf8_get_char(p);
 
-		g_string_append_unichar(printable, g_unichar_iscntrl(c) ? '?' : c);
+		g_string_append_unichar(printable, g_unichar_isprint(c) ? c : '?');
 	}
 	return g_string_free(printable, FALSE);
 }

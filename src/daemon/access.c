@@ -4,8 +4,7 @@
 #include <grp.h>
 #include <sys/socket.h>
 
-#define ADMIN_GROUP  "ibsd-admin"
-#define MEMBER_GROUP "ibsd"
+#include "record/protocol.h"
 
 /* A poll takes time from whoever runs on that CPU, who may be somebody else. */
 #define MAX_RESTRICTED_RATE 10000U
@@ -50,11 +49,11 @@ int peer_identify(int fd, struct peer *ret, struct reason *why)
 	if (has_group(groups, ADMIN_GROUP))
 		return 0;
 	ret->restricted = true;
-	if (has_group(groups, MEMBER_GROUP))
+	if (has_group(groups, USER_GROUP))
 		return 0;
 	return refuse(why, -EACCES,
-		      "only root and the groups " MEMBER_GROUP " and " ADMIN_GROUP
-		      " may use ibsd; use sudo, or run 'sudo usermod -aG " MEMBER_GROUP
+		      "only root and the groups " USER_GROUP " and " ADMIN_GROUP
+		      " may use ibsd; use sudo, or run 'sudo usermod -aG " USER_GROUP
 		      " $USER' and log in again");
 }
 
@@ -75,7 +74,7 @@ int access_narrow(const struct peer *peer, struct request *request, struct reaso
 		return deny("raw registers", why);
 	if (request->setting.rate > MAX_RESTRICTED_RATE)
 		return refuse(why, -EDQUOT,
-			      "the rate may be at most %u a second for the group " MEMBER_GROUP,
+			      "the rate may be at most %u a second for the group " USER_GROUP,
 			      MAX_RESTRICTED_RATE);
 	request->mode = MODE_USER;
 	return 0;

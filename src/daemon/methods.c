@@ -13,6 +13,14 @@
 	"the dev backend's first register write taints the kernel (flag S) until reboot; " \
 	"--backend kernel never does"
 
+/* The timer's CPUID is a model's, and the provider behind it knows the host's. */
+static json_t *processor_of(const struct providers *providers)
+{
+	bool modelled = providers->list[0]->machine->is_timer && providers->count > 1;
+
+	return cpu_info_to_json(&providers->list[modelled]->info);
+}
+
 static void describe_daemon(const struct server *server, json_t *record)
 {
 	const struct provider *first = server->hub.providers->list[0];
@@ -22,7 +30,7 @@ static void describe_daemon(const struct server *server, json_t *record)
 	json_object_update_new(record, json_pack("{si ss so so so}", "protocol", PROTOCOL_VERSION,
 						 "version", IBSD_VERSION, "backend",
 						 json_text(server->backend_name), "processor",
-						 cpu_info_to_json(&first->info), "cpus",
+						 processor_of(server->hub.providers), "cpus",
 						 cpuset_to_json(&online)));
 	routes_describe(server->hub.providers, record);
 	if (first->machine->identity)

@@ -1,1 +1,3 @@
-unit_tests += []
+unit_tests += [
+  {'name': 'msr/trace', 'needs': sim_part},
+]

@@ -1,1 +1,3 @@
-unit_tests += []
+unit_tests += [
+  {'name': 'record/writer', 'needs': record_part},
+]
