@@ -1,1 +1,4 @@
-unit_tests += []
+unit_tests += [
+  {'name': 'report/reader', 'needs': reader_part},
+  {'name': 'report/structures', 'needs': ibsctl_part},
+]

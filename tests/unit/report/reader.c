@@ -1,0 +1,196 @@
+/* What the direct writer writes, the reader reads back, however the stream is cut up. */
+#include "record/reader.h"
+
+#include "base/random.h"
+#include "record/fields.h"
+#include "record/writer.h"
+#include "test.h"
+
+#define SAMPLES 2000U
+
+/* Numbers of every length. */
+static uint64_t any_number(struct random *random)
+{
+	uint64_t shift = random_below(random, 64);
+
+	return random_next(random) >> shift;
+}
+
+static void fill_fields(struct random *random, const struct field_table *table,
+			struct sample *sample)
+{
+	for (const struct field *field = table->fields; field < table->fields + table->count;
+	     field++) {
+		void *member = (char *)sample + field->offset;
+
+		if (field->kind == FIELD_FLAG)
+			*(enum flag *)member = (enum flag)random_below(random, FLAG_YES + 1);
+		else if (field->kind == FIELD_WORD)
+			*(uint8_t *)member = (uint8_t)random_below(random, field->word_count);
+		else if (random_below(random, 4) > 0)
+			*(struct number *)member = number_of(any_number(random));
+	}
+}
+
+static void append_sample(GString *text, const struct sample *sample)
+{
+	char line[SAMPLE_LINE_MAX];
+
+	g_string_append_len(text, line, sample_write(line, sample) - line);
+}
+
+static struct branch any_branch(struct random *random)
+{
+	struct branch branch = { .from = any_number(random) };
+
+	branch.to = any_number(random);
+	branch.has_cycles = random_below(random, 2);
+	branch.cycles = (uint16_t)any_number(random);
+	branch.mispredicted = (enum flag)random_below(random, FLAG_YES + 1);
+	branch.type = (enum branch_type)random_below(random, BRANCH_TYPE_COUNT);
+	return branch;
+}
+
+static void append_any_sample(GString *text, struct random *random)
+{
+	static const char *const comms[] = { NULL, "", "postgres", "a\"b\\c\n\033", "漢字" };
+	struct branch branches[MAX_BRANCHES];
+	uint64_t stack[MAX_STACK_DEPTH];
+	struct ibs_registers raw = { 0 };
+	struct sample sample = { .source = (enum source_id)random_below(random, SOURCE_CHA) };
+
+	fill_fields(random, &common_fields, &sample);
+	sample.comm = comms[random_below(random, G_N_ELEMENTS(comms))];
+	sample.weight = number_of(any_number(random));
+	sample.stack_depth = random_below(random, MAX_STACK_DEPTH + 1);
+	sample.stack = sample.stack_depth ? stack : NULL;
+	for (size_t i = 0; i < sample.stack_depth; i++)
+		stack[i] = any_number(random);
+
+	if (sample.source == SOURCE_IBS_OP) {
+		fill_fields(random, &op_fields, &sample);
+		fill_fields(random, &mem_fields, &sample);
+		fill_fields(random, &branch_fields, &sample);
+		for (enum ibs_register which = 0; which < RAW_COUNT; which++)
+			if (random_below(random, 2))
+				ibs_registers_set(&raw, which, any_number(random));
+		sample.raw = raw.present ? &raw : NULL;
+	} else if (sample.source == SOURCE_IBS_FETCH) {
+		fill_fields(random, &fetch_fields, &sample);
+	} else {
+		sample.branches = branches;
+		sample.branch_count = random_below(random, MAX_BRANCHES + 1);
+		for (size_t i = 0; i < sample.branch_count; i++)
+			branches[i] = any_branch(random);
+	}
+	append_sample(text, &sample);
+}
+
+static int rewrite_sample(const struct sample *sample, void *text, struct reason *why UNUSED)
+{
+	append_sample(text, sample);
+	return 0;
+}
+
+static int rewrite_map(const struct map *map, void *text, struct reason *why UNUSED)
+{
+	json_append_line(text, map_to_json(map));
+	return 0;
+}
+
+static int rewrite_symbol(const struct named_range *range, void *text, struct reason *why UNUSED)
+{
+	json_append_line(text, named_range_to_json(range));
+	return 0;
+}
+
+/* Each piece has an allocation of its own, so that a sanitizer sees a read past its end. */
+static char *rewrite(const char *text, size_t size, size_t largest_piece, bool *ret_cut_short)
+{
+	static const struct record_handlers handlers = { rewrite_sample, rewrite_map,
+							 rewrite_symbol, NULL };
+	GString *out = g_string_new(NULL);
+	CLEANUP(record_parser_free)
+	struct record_parser *parser = record_parser_new(&handlers, out);
+	struct random random = { largest_piece };
+	struct reason why;
+
+	while (size > 0) {
+		size_t length = 1 + random_below(&random, MIN(largest_piece, size));
+		g_autofree char *piece = g_memdup2(text, length);
+
+		if (record_parser_feed(parser, piece, length, &why) < 0)
+			fail_msg("%s", why.text);
+		text += length;
+		size -= length;
+	}
+	assert_int_equal(record_parser_finish(parser, ret_cut_short, &why), 0);
+	return g_string_free(out, FALSE);
+}
+
+static void assert_round_trip(const GString *text, size_t largest_piece)
+{
+	bool cut_short = true;
+	g_autofree char *again = rewrite(text->str, text->len, largest_piece, &cut_short);
+
+	assert_int_equal(strlen(again), text->len);
+	assert_memory_equal(again, text->str, text->len);
+	assert_false(cut_short);
+}
+
+TEST(test_samples_survive_in_pieces_of_any_size)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	struct random random = { 1 };
+
+	for (unsigned i = 0; i < SAMPLES; i++)
+		append_any_sample(text, &random);
+	for (size_t largest_piece = 50; largest_piece < text->len; largest_piece *= 30)
+		assert_round_trip(text, largest_piece);
+}
+
+TEST(test_maps_and_symbols_survive)
+{
+	const struct map maps[] = {
+		{ 7, 99, 0x1000, UINT64_MAX, 0x2000, "/my \"app\"", "00ff", "/proc/7/root", false },
+		{ .pid = 8, .end = 1, .path = "[heap]", .data = true },
+	};
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(maps); i++)
+		json_append_line(text, map_to_json(&maps[i]));
+	json_append_line(text,
+			 named_range_to_json(&(struct named_range){ 7, 1, 2, "f", "f.c", 3 }));
+	assert_round_trip(text, 1);
+}
+
+TEST(test_stream_may_stop_at_any_byte)
+{
+	const struct sample sample = { .comm = "漢字",
+				       .ip = number_of(1),
+				       .weight = number_of(25) };
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	append_sample(text, &sample);
+
+	size_t line = text->len;
+	append_sample(text, &sample);
+	for (size_t size = line + 1; size < text->len - 1; size++) {
+		bool cut_short = false;
+		g_autofree char *again = rewrite(text->str, size, SIZE_MAX, &cut_short);
+
+		assert_true(cut_short);
+		assert_int_equal(strlen(again), line);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_samples_survive_in_pieces_of_any_size),
+		cmocka_unit_test(test_maps_and_symbols_survive),
+		cmocka_unit_test(test_stream_may_stop_at_any_byte),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
