@@ -1,1 +1,14 @@
-ibsctl_sources += files()
+ibsctl_sources += files(
+  'import.c',
+  'perf.c',
+  'perf_events.c',
+  'perf_file.c',
+  'perf_header.c',
+  'perf_host.c',
+  'perf_order.c',
+  'perf_sample.c',
+  'perf_tasks.c',
+  'trace.c',
+  'trace_host.c',
+  'transcript.c',
+)

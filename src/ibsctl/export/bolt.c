@@ -1,0 +1,351 @@
+/*
+ * BOLT's pre-aggregated profile (bolt/include/bolt/Profile/DataAggregator.h in LLVM), which is of
+ * one binary, at its ELF virtual addresses. Address 0 stands for any code outside it.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "format.h"
+#include "perf_format.h"
+
+#define SHARES_SHOWN 5U
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
+/* The letters that begin the lines. */
+enum edge_kind {
+	EDGE_BRANCH = 'B',
+	EDGE_RUN = 'F', /* code that ran straight through, from a target to the next branch */
+	EDGE_ENTERED_RUN = 'f', /* the same, where that target was reached from another function */
+};
+
+struct edge {
+	enum edge_kind kind;
+	const struct location *from, *to;
+	uint64_t count, mispredicted;
+};
+
+struct graph {
+	GHashTable *edges;
+	uint64_t samples;
+	uint32_t origins;
+};
+
+struct bolt {
+	struct export *export;
+	struct graph from_stacks, from_ops;
+	bool filtered; /* some stacks held only some kinds of branch */
+};
+
+/* An edge in the terms of the chosen binary. */
+struct line {
+	enum edge_kind kind;
+	uint64_t from, to, count, mispredicted;
+};
+
+struct share {
+	const struct object *object;
+	uint64_t branches;
+	bool labelled; /* its functions have names, whether or not there is a file */
+};
+
+static guint hash_edge(const void *key)
+{
+	const struct edge *edge = key;
+
+	return (guint)(((uintptr_t)edge->from * GOLDEN_RATIO + (uintptr_t)edge->to + edge->kind) *
+			       GOLDEN_RATIO >>
+		       32);
+}
+
+static gboolean same_edge(const void *first, const void *second)
+{
+	const struct edge *a = first, *b = second;
+
+	return a->kind == b->kind && a->from == b->from && a->to == b->to;
+}
+
+static int bolt_begin(struct export *export, void **ret, struct reason *why UNUSED)
+{
+	struct bolt *bolt = g_new0(struct bolt, 1);
+
+	bolt->export = export;
+	bolt->from_stacks.edges = g_hash_table_new_full(hash_edge, same_edge, g_free, NULL);
+	bolt->from_ops.edges = g_hash_table_new_full(hash_edge, same_edge, g_free, NULL);
+	*ret = bolt;
+	return 0;
+}
+
+static void bolt_free(void *state)
+{
+	struct bolt *bolt = state;
+
+	g_hash_table_unref(bolt->from_stacks.edges);
+	g_hash_table_unref(bolt->from_ops.edges);
+	g_free(bolt);
+}
+
+static void count_edge(struct graph *graph, enum edge_kind kind, const struct location *from,
+		       const struct location *to, enum flag mispredicted)
+{
+	struct edge wanted = { kind, from, to, 0, 0 };
+	struct edge *edge = g_hash_table_lookup(graph->edges, &wanted);
+
+	if (!edge) {
+		edge = g_memdup2(&wanted, sizeof(wanted));
+		g_hash_table_add(graph->edges, edge);
+	}
+	edge->count++;
+	edge->mispredicted += mispredicted == FLAG_YES;
+}
+
+static bool in_one_function(const struct location *a, const struct location *b)
+{
+	return a->object == b->object && a->function == b->function;
+}
+
+/* Between the entries of a filtered stack, other branches may have been taken. */
+static bool holds_every_branch(const struct export *export)
+{
+	return branch_filters_to_perf(export_parameter(export, SOURCE_LBR, "branches")) &
+	       PERF_SAMPLE_BRANCH_ANY;
+}
+
+static void count_stack(struct bolt *bolt, const struct sample *sample)
+{
+	struct symbols *symbols = bolt->export->symbols;
+	bool complete = holds_every_branch(bolt->export);
+	const struct location *next = NULL; /* the source of the branch that was taken next */
+
+	bolt->filtered |= !complete;
+	for (size_t i = 0; i < sample->branch_count; i++) {
+		const struct branch *branch = &sample->branches[i];
+		const struct location *from =
+			symbols_locate(symbols, sample_pid(sample), branch->from);
+		const struct location *to = symbols_locate(symbols, sample_pid(sample), branch->to);
+
+		count_edge(&bolt->from_stacks, EDGE_BRANCH, from, to, branch->mispredicted);
+		if (complete && next && in_one_function(to, next) && to->address <= next->address)
+			count_edge(&bolt->from_stacks,
+				   in_one_function(from, to) ? EDGE_RUN : EDGE_ENTERED_RUN, to,
+				   next, FLAG_ABSENT);
+		next = from;
+	}
+}
+
+static int bolt_sample(const struct sample *sample, void *state, struct reason *why UNUSED)
+{
+	struct bolt *bolt = state;
+	struct symbols *symbols = bolt->export->symbols;
+	const struct sample_branch *op = &sample->branch;
+	struct graph *graph = sample->branch_count ? &bolt->from_stacks : &bolt->from_ops;
+
+	if (sample->branch_count)
+		count_stack(bolt, sample);
+	else if (op->taken == FLAG_YES && op->target.present && sample->ip.present)
+		count_edge(graph, EDGE_BRANCH,
+			   symbols_locate(symbols, sample_pid(sample), sample->ip.value),
+			   symbols_locate(symbols, sample_pid(sample), op->target.value),
+			   op->mispredicted);
+	else
+		return 0;
+	graph->samples++;
+	graph->origins |= BIT32(sample->origin);
+	return 0;
+}
+
+static int compare_shares(const void *first, const void *second)
+{
+	const struct share *a = first, *b = second;
+
+	if (a->branches != b->branches)
+		return a->branches > b->branches ? -1 : 1;
+	return strcmp(a->object->path, b->object->path);
+}
+
+/* The objects in which branches were taken, busiest first. */
+static GArray *list_shares(const struct graph *graph)
+{
+	g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL); /* to an index, plus one */
+	GArray *shares = g_array_new(false, false, sizeof(struct share));
+	GHashTableIter iterator;
+	void *key;
+
+	g_hash_table_iter_init(&iterator, graph->edges);
+	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
+		const struct edge *edge = key;
+		struct share fresh = { .object = edge->from->object };
+		size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(places, fresh.object));
+
+		if (edge->kind != EDGE_BRANCH)
+			continue;
+		if (!place) {
+			place = g_array_append_val(shares, fresh)->len;
+			g_hash_table_insert(places, (void *)fresh.object, GSIZE_TO_POINTER(place));
+		}
+		g_array_index(shares, struct share, place - 1).branches += edge->count;
+		g_array_index(shares, struct share, place - 1).labelled |= !!edge->from->function;
+	}
+	g_array_sort(shares, compare_shares);
+	return shares;
+}
+
+/* By the path that --binary leads to, else by its last part: the file may have been moved. */
+static const struct share *choose_share(const GArray *shares, const char *binary)
+{
+	g_autofree char *path = binary ? realpath(binary, NULL) : NULL;
+	g_autofree char *name = binary ? g_path_get_basename(binary) : NULL;
+	const struct share *chosen = NULL;
+
+	for (unsigned i = 0; i < shares->len; i++) {
+		const struct share *share = &g_array_index(shares, struct share, i);
+
+		if (share->object->kind != OBJECT_FILE)
+			continue;
+		if (!binary || g_str_equal(share->object->path, path ? path : binary))
+			return share;
+		if (!chosen && g_str_equal(share->object->name, name))
+			chosen = share;
+	}
+	return chosen;
+}
+
+static void print_shares(const GArray *shares, const struct share *chosen)
+{
+	uint64_t total = 0;
+
+	for (unsigned i = 0; i < shares->len; i++)
+		total += g_array_index(shares, struct share, i).branches;
+	for (unsigned i = 0; i < shares->len; i++) {
+		const struct share *share = &g_array_index(shares, struct share, i);
+
+		if (i < SHARES_SHOWN || share == chosen)
+			log_line("%5.1f%% of branches in %s%s",
+				 100.0 * (double)share->branches / (double)total,
+				 share->object->path, share == chosen ? " (exported)" : "");
+	}
+}
+
+static int compare_lines(const void *first, const void *second)
+{
+	const struct line *a = first, *b = second;
+
+	if (a->kind != b->kind)
+		return a->kind < b->kind ? -1 : 1;
+	if (a->from != b->from)
+		return a->from < b->from ? -1 : 1;
+	return (a->to > b->to) - (a->to < b->to);
+}
+
+static GArray *list_lines(const struct graph *graph, const struct object *object)
+{
+	GArray *lines = g_array_new(false, false, sizeof(struct line));
+	GHashTableIter iterator;
+	void *key;
+
+	g_hash_table_iter_init(&iterator, graph->edges);
+	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
+		const struct edge *edge = key;
+		struct line line = { edge->kind,
+				     edge->from->object == object ? edge->from->address : 0,
+				     edge->to->object == object ? edge->to->address : 0,
+				     edge->count, edge->mispredicted };
+
+		if (line.from || line.to)
+			g_array_append_val(lines, line);
+	}
+	g_array_sort(lines, compare_lines);
+	return lines;
+}
+
+static int write_line(struct output *output, const struct line *line, struct reason *why)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	g_string_printf(text, "%c %" PRIx64 " %" PRIx64 " %" PRIu64, line->kind, line->from,
+			line->to, line->count);
+	if (line->kind == EDGE_BRANCH)
+		g_string_append_printf(text, " %" PRIu64, line->mispredicted);
+	g_string_append_c(text, '\n');
+	return output_write(output, text->str, text->len, why);
+}
+
+static int write_lines(struct output *output, GArray *lines, struct reason *why)
+{
+	int r = 0;
+
+	for (unsigned i = 0; i < lines->len && r == 0; i++) {
+		struct line *line = &g_array_index(lines, struct line, i);
+
+		/* Edges that differ only outside the binary have become one. */
+		if (i + 1 < lines->len && compare_lines(line, line + 1) == 0) {
+			line[1].count += line->count;
+			line[1].mispredicted += line->mispredicted;
+		} else {
+			r = write_line(output, line, why);
+		}
+	}
+	return r;
+}
+
+static int check_share(const struct export *export, const struct share *share, struct reason *why)
+{
+	struct object_layout layout;
+
+	if (!share && export->binary)
+		return refuse(why, -ENODATA,
+			      "no branch was taken in %s; give --binary another file",
+			      export->binary);
+	if (!share)
+		return refuse(why, -ENODATA,
+			      "no branch lies in a file that the recording has a map of; keep its "
+			      "\"map\" records, and record with --mode user");
+	if (!share->labelled && !symbols_layout(export->symbols, share->object, &layout))
+		return refuse(
+			why, -ENOENT,
+			"%s is missing or has changed, and BOLT's addresses depend on its program "
+			"headers; give --symfs a folder with the recorded file",
+			share->object->path);
+	return 0;
+}
+
+static int bolt_finish(void *state, struct reason *why)
+{
+	const struct bolt *bolt = state;
+	const struct graph *graph =
+		bolt->from_stacks.samples ? &bolt->from_stacks : &bolt->from_ops;
+
+	if (!graph->samples)
+		return refuse(why, -ENODATA,
+			      "the recording holds no branches; record with `ibsctl record "
+			      "--source lbr`");
+
+	g_autoptr(GArray) shares = list_shares(graph);
+	const struct share *chosen = choose_share(shares, bolt->export->binary);
+	int r = check_share(bolt->export, chosen, why);
+
+	print_shares(shares, r == 0 ? chosen : NULL);
+	if (r < 0)
+		return r;
+	if (graph == &bolt->from_ops || bolt->filtered)
+		log_warning("%s, so BOLT can't tell what ran between branches; `ibsctl record "
+			    "--source lbr --branches any` gives a better profile",
+			    bolt->filtered ? "the stacks are filtered"
+					   : "IBS sees one branch at a time");
+
+	g_autoptr(GArray) lines = list_lines(graph, chosen->object);
+	bolt->export->samples = graph->samples;
+	bolt->export->origins = graph->origins;
+	return write_lines(bolt->export->output, lines, why);
+}
+
+const struct export_format bolt_format = {
+	.name = "bolt",
+	.is_text = true,
+	.begin = bolt_begin,
+	.handlers.sample = bolt_sample,
+	.finish = bolt_finish,
+	.free = bolt_free,
+};

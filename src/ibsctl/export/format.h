@@ -1,0 +1,50 @@
+/* What an export format gets, and what it provides. Adding one is a file and a row in export.c. */
+#pragma once
+
+#include "../output.h"
+#include "../report/recording.h"
+
+struct export
+{
+	struct symbols *symbols;
+	const struct recording_summary *summary;
+	struct output *output;
+	const char *binary; /* --binary, or NULL */
+
+	/* What was exported in the end. The format fills them in. */
+	uint64_t samples;
+	uint32_t origins; /* BIT32(enum origin) */
+};
+
+/* Nothing is written before finish(), so an export that fails leaves an older file as it was. */
+struct export_format {
+	const char *name;
+	bool is_text;
+
+	/* *ret is set even on failure. */
+	int (*begin)(struct export *export, void **ret, struct reason *why);
+	/* They get that state. There is no call for a sample that a flag or a rule leaves out. */
+	struct record_handlers handlers;
+	/* Called only if there was a sample. */
+	int (*finish)(void *state, struct reason *why);
+	void (*free)(void *state);
+};
+
+extern const struct export_format bolt_format, folded_format, perf_format, pprof_format;
+
+/* A parameter of the subscription that @source's samples now come from, or NULL. */
+static inline const json_t *export_parameter(const struct export *export, enum source_id source,
+					     const char *name)
+{
+	const json_t *start = export->summary->sources[source].start;
+
+	return json_object_get(json_object_get(start, "parameters"), name);
+}
+
+/* What @sample's weight counts. Equal texts are equal pointers. */
+static inline const char *export_unit(const struct export *export, const struct sample *sample)
+{
+	const char *unit = export->summary->sources[sample->source].unit;
+
+	return unit ? unit : g_intern_static_string("events");
+}

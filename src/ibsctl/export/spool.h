@@ -1,0 +1,16 @@
+/* A nameless file in $TMPDIR, for perf.data: its header and its end describe what lies between. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/reason.h"
+
+DEFINE_CLEANUP(FILE *, fclose);
+
+int spool_open(FILE **ret, struct reason *why);
+/* Appends the rest of @from, and returns how many bytes that was. */
+uint64_t spool_fill(FILE *spool, FILE *from);
+/* Turns from writing to reading, and reports any write that has failed. */
+int spool_rewind(FILE *spool, struct reason *why);
+/* Words the errno of a failed access. */
+int spool_explain(struct reason *why);

@@ -1,0 +1,45 @@
+/* Samples added up by task and call stack, for the formats that are such sums. */
+#pragma once
+
+#include "format.h"
+
+/* A location, and where it lay in the first process that was seen to run it. */
+struct frame {
+	const struct location *location;
+	const struct mapping *mapping; /* or NULL */
+	uint64_t address;
+};
+
+struct stack {
+	uint64_t samples, weight;
+
+	const char *comm; /* or NULL */
+	uint32_t pid;     /* or UNKNOWN_PID */
+	enum origin origin;
+	size_t depth;
+	const struct location *locations[]; /* innermost first */
+};
+
+/* One source's stacks: weights of different sources don't add up. */
+struct profile {
+	const char *unit;
+	GPtrArray *stacks; /* in the order of their first samples */
+};
+
+struct stacks;
+
+/* These three serve as members of a struct export_format. */
+int stacks_begin(struct export *export, void **ret, struct reason *why);
+int stacks_add(const struct sample *sample, void *stacks, struct reason *why);
+void stacks_free(void *stacks);
+
+struct export *stacks_export(const struct stacks *stacks);
+/* The source that `report functions` would show. Tells the user what that leaves out. */
+int stacks_choose(struct stacks *stacks, const struct profile **ret, struct reason *why);
+const struct frame *stacks_frame(const struct stacks *stacks, const struct location *location);
+
+/* Sums stop at what a signed 64-bit number holds. */
+static inline uint64_t add_weights(uint64_t sum, uint64_t weight)
+{
+	return weight > INT64_MAX - sum ? INT64_MAX : sum + weight;
+}

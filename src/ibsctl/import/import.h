@@ -1,0 +1,33 @@
+/* Other files as recordings. Nothing here logs, or trusts a length that it reads. */
+#pragma once
+
+#include <stdio.h>
+
+#include "../export/host_kernel.h"
+#include "base/reason.h"
+
+/* Takes one whole line of the recording at a time. */
+struct line_sink {
+	int (*write)(void *userdata, const char *line, size_t size, struct reason *why);
+	void *userdata;
+};
+
+struct import {
+	struct line_sink sink;
+	const char *event;              /* of a perf.data file: take only this one; or NULL */
+	const struct host_kernel *host; /* or NULL: the file is taken to be another kernel's */
+	GPtrArray *warnings;            /* receives text, to be freed with g_free(); or NULL */
+	uint64_t samples;               /* how many have been written */
+	uint32_t origins;               /* BIT32(enum origin) of each */
+};
+
+/*
+ * Both fail with -ENODATA, having written nothing, for a file without samples, and with -EBADMSG
+ * for one that is damaged, having written what came before the damage.
+ */
+int import_perf(struct import *import, FILE *file, struct reason *why);
+int import_trace(struct import *import, const char *path, struct reason *why);
+
+/* import_perf() of a file in memory, for the fuzzer. It touches no file and needs no cleanup. */
+int import_perf_buffer(const void *data, size_t size, const struct line_sink *sink,
+		       struct reason *why);

@@ -1,0 +1,228 @@
+/* A perf.data file as a recording. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "../export/spool.h"
+#include "perf_events.h"
+#include "perf_host.h"
+#include "perf_order.h"
+#include "transcript.h"
+
+#define MISC_LOST_BY_FILTER (1U << 15) /* perf's own BPF filter dropped them, as it was told to */
+
+struct perf_import {
+	struct transcript transcript;
+	struct perf_header *header;
+	struct perf_events *events;
+	struct perf_tasks *tasks;
+	struct perf_order *order;
+	struct cpu_info info;
+	bool knows_processor;
+
+	/* Newer versions of perf report the same loss in both ways. */
+	uint64_t lost_records, lost_samples;
+	uint64_t orphans; /* samples of no event */
+};
+
+static void perf_import_free(struct perf_import *import)
+{
+	perf_order_free(import->order);
+	perf_tasks_free(import->tasks);
+	perf_events_free(import->events);
+	perf_header_free(import->header);
+	g_free(import);
+}
+DEFINE_CLEANUP(struct perf_import *, perf_import_free);
+
+static void greet(struct perf_import *import)
+{
+	struct cpuset cpus = { 0 };
+
+	for (unsigned cpu = 0; cpu < import->header->cpu_count; cpu++)
+		cpuset_add(&cpus, cpu);
+	import->knows_processor = perf_host_processor(import->header, &import->info);
+	transcript_hello(&import->transcript, "perf.data",
+			 import->knows_processor ? &import->info : NULL, &cpus);
+}
+
+static void start(struct perf_import *import, const struct event_plan *plan)
+{
+	const struct perf_header *header = import->header;
+	struct transcript *transcript = &import->transcript;
+	const char *boot_id = perf_host_boot_id(header, import->tasks, transcript->import->host);
+
+	if (transcript->subscriptions == 0)
+		greet(import);
+	transcript_start(transcript, plan->label.source,
+			 json_pack("{so so so so* ss* so}", "parameters",
+				   event_plan_parameters(plan), "unit", json_text(plan->label.unit),
+				   "event", json_text(plan->event->name), "kernel",
+				   header->release ? json_text(header->release) : NULL, "boot_id",
+				   boot_id, "topology", perf_host_topology(header)));
+
+	if (plan->has_registers && !import->knows_processor)
+		transcript_warn(transcript,
+				"the file does not name its processor, so IBS registers "
+				"are decoded without regard to errata");
+	if (plan->is_ibs && !plan->has_registers && !plan->exported &&
+	    !(plan->event->attr.sample_type & PERF_SAMPLE_DATA_SRC))
+		transcript_warn(transcript,
+				"%s has no IBS registers, so only `report functions` can use it; "
+				"record with `perf record --raw-samples`",
+				plan->event->name);
+}
+
+static void write_sample(struct perf_import *import, struct sample *sample)
+{
+	if (sample->tid.present)
+		sample->comm = perf_tasks_comm(import->tasks, (uint32_t)sample->tid.value);
+	if (sample->pid.present) {
+		const GArray *maps =
+			perf_tasks_new_maps(import->tasks, (uint32_t)sample->pid.value);
+
+		for (unsigned i = 0; i < maps->len; i++)
+			transcript_record(&import->transcript,
+					  map_to_json(&g_array_index(maps, struct map, i)));
+	}
+	transcript_sample(&import->transcript, sample);
+}
+
+static int take_sample(struct perf_import *import, const struct file_event *event, uint16_t misc,
+		       struct perf_cursor body, struct reason *why)
+{
+	struct chosen_event *chosen = perf_events_choose(import->events, event);
+	struct transcript_source *source = &import->transcript.sources[chosen->plan.label.source];
+	struct imported_sample imported;
+
+	chosen->samples++;
+	if (!chosen->taken)
+		return 0;
+	if (!source->subscription)
+		start(import, &chosen->plan);
+
+	int r = perf_sample_decode(&chosen->plan, &import->info, misc, body, &imported);
+	if (r == -EBADMSG)
+		return refuse(why, r, "sample %" PRIu64 " of %s is too short: the file is damaged",
+			      chosen->samples, event->name);
+	if (r == 0)
+		write_sample(import, &imported.sample);
+	else
+		source->filtered++;
+	return transcript_status(&import->transcript, why);
+}
+
+static int take_in_order(const struct perf_event_header *record, struct perf_cursor body,
+			 void *userdata, struct reason *why)
+{
+	struct perf_import *import = userdata;
+	const struct file_event *event = perf_header_event_of(import->header, record->type, body);
+
+	if (record->type == PERF_RECORD_SAMPLE && event)
+		return take_sample(import, event, record->misc, body, why);
+
+	if (record->type == PERF_RECORD_SAMPLE) {
+		import->orphans++;
+	} else if (record->type == PERF_RECORD_LOST) {
+		perf_take_u64(&body); /* the event's id */
+		import->lost_records += perf_take_u64(&body);
+	} else if (record->type == PERF_RECORD_LOST_SAMPLES) {
+		import->lost_samples +=
+			record->misc & MISC_LOST_BY_FILTER ? 0 : perf_take_u64(&body);
+	} else {
+		perf_tasks_update(import->tasks, record, body,
+				  event ? perf_record_time(&event->attr, record->type, body) : 0);
+	}
+	return 0;
+}
+
+static int take_record(const struct perf_event_header *record, struct perf_cursor body,
+		       void *userdata, struct reason *why)
+{
+	struct perf_import *import = userdata;
+
+	if (record->type == TOOL_RECORD_FINISHED_ROUND)
+		return perf_order_end_round(import->order, why);
+	if (record->type >= TOOL_RECORD_ATTR)
+		return 0;
+
+	const struct file_event *event = perf_header_event_of(import->header, record->type, body);
+	uint64_t time = event ? perf_record_time(&event->attr, record->type, body) : 0;
+	return time ? perf_order_add(import->order, time, record, body, why)
+		    : take_in_order(record, body, import, why);
+}
+
+static int refuse_empty(const struct perf_import *import, bool cut_short, struct reason *why)
+{
+	g_autofree char *others = perf_events_left_out(import->events);
+
+	if (others)
+		return refuse(why, -ENODATA, "no samples of %s; give --event one of %s",
+			      import->transcript.import->event ? "that event" : "the first event",
+			      others);
+	if (cut_short)
+		return refuse(why, -ENODATA, "the file was cut short before its first sample");
+	return refuse(why, -ENODATA, "the file holds no samples; make some with `perf record`");
+}
+
+static int finish(struct perf_import *import, bool cut_short, struct reason *why)
+{
+	struct transcript *transcript = &import->transcript;
+	g_autofree char *others = perf_events_left_out(import->events);
+	uint64_t lost = MAX(import->lost_records, import->lost_samples);
+	enum source_id first = 0;
+
+	if (transcript->subscriptions == 0)
+		return refuse_empty(import, cut_short, why);
+
+	/* The events share their rings, so nobody knows whose samples were lost. */
+	while (!transcript->sources[first].subscription)
+		first++;
+	if (lost)
+		transcript_lost(transcript, first, lost);
+	if (others && !transcript->import->event)
+		transcript_warn(transcript,
+				"left out %s, since weights of different events don't "
+				"add up; choose with --event",
+				others);
+	if (import->orphans)
+		transcript_warn(transcript, "left out %" PRIu64 " samples of no known event",
+				import->orphans);
+	if (cut_short)
+		transcript_warn(transcript, "the file was cut short; using what is there");
+	else
+		transcript_end(transcript);
+	return transcript_status(transcript, why);
+}
+
+int import_perf(struct import *request, FILE *file, struct reason *why)
+{
+	CLEANUP(perf_import_free) struct perf_import *import = g_new0(struct perf_import, 1);
+	bool cut_short = false;
+
+	import->transcript.import = request;
+	import->header = perf_header_new();
+	import->events = perf_events_new(import->header, request->event);
+	import->tasks = perf_tasks_new(import->header);
+	import->order = perf_order_new(take_in_order, import);
+
+	int r = perf_file_read(file, import->header, take_record, import, &cut_short, why);
+	if (r < 0) {
+		/* What was waiting for its turn came before the damage. */
+		(void)perf_order_finish(import->order, NULL);
+		return r;
+	}
+	r = perf_order_finish(import->order, why);
+	return r < 0 ? r : finish(import, cut_short, why);
+}
+
+/* A seek within memory never fails, so nothing is spooled. */
+int import_perf_buffer(const void *data, size_t size, const struct line_sink *sink,
+		       struct reason *why)
+{
+	CLEANUP(fclose) FILE *file = size ? fmemopen((void *)data, size, "r") : NULL;
+	struct import import = { .sink = *sink };
+
+	if (!file)
+		return refuse(why, -EBADMSG, "the file is empty");
+	return import_perf(&import, file, why);
+}

@@ -1,0 +1,272 @@
+#include "perf_header.h"
+
+#include "../export/host_kernel.h"
+
+#define EVENT_UPDATE_NAME 2U
+
+static void file_event_free(void *data)
+{
+	struct file_event *event = data;
+
+	g_free(event->name);
+	g_free(event);
+}
+
+struct perf_header *perf_header_new(void)
+{
+	struct perf_header *header = g_new0(struct perf_header, 1);
+
+	header->events = g_ptr_array_new_with_free_func(file_event_free);
+	header->ids = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	header->build_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	return header;
+}
+
+void perf_header_free(struct perf_header *header)
+{
+	if (!header)
+		return;
+	g_ptr_array_unref(header->events);
+	g_hash_table_unref(header->ids);
+	g_hash_table_unref(header->build_ids);
+	g_free(header->release);
+	g_free(header->cpuid);
+	g_free(header->cpu_name);
+	g_free(header);
+}
+
+void perf_header_add_event(struct perf_header *header, struct perf_cursor attr,
+			   struct perf_cursor ids)
+{
+	struct file_event *event = g_new0(struct file_event, 1);
+
+	memcpy(&event->attr, attr.next, MIN(attr.left, sizeof(event->attr)));
+	event->index = header->events->len;
+	event->name = g_strdup_printf("event-%u-%llx", event->attr.type, event->attr.config);
+	g_ptr_array_add(header->events, event);
+	while (ids.left >= sizeof(uint64_t)) {
+		uint64_t id = perf_take_u64(&ids);
+
+		g_hash_table_insert(header->ids, g_memdup2(&id, sizeof(id)), event);
+	}
+}
+
+static struct perf_cursor take_string(struct perf_cursor *body)
+{
+	return take_part(body, perf_take_u32(body), 1);
+}
+
+static void replace_text(char **text, struct perf_cursor with)
+{
+	if (with.left == 0 || with.next[0] == '\0')
+		return;
+	g_free(*text);
+	*text = cursor_text(with);
+}
+
+static void add_build_id(struct perf_header *header, uint16_t misc, struct perf_cursor body)
+{
+	static const uint8_t padding[4];
+	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	char text[2 * PERF_BUILD_ID_MAX + 1];
+	struct perf_build_id entry;
+
+	perf_take_into(&body, &entry, sizeof(entry));
+	if (!(misc & PERF_MISC_ID_LENGTH)) {
+		entry.length = PERF_BUILD_ID_MAX;
+		while (entry.length && !memcmp(entry.id + entry.length - 4, padding, 4))
+			entry.length -= 4;
+	}
+	if (!entry.length || mode == PERF_RECORD_MISC_GUEST_KERNEL ||
+	    mode == PERF_RECORD_MISC_GUEST_USER)
+		return;
+	build_id_format(entry.id, entry.length, text);
+	g_hash_table_insert(header->build_ids, cursor_text(body), g_strdup(text));
+}
+
+static void add_build_ids(struct perf_header *header, struct perf_cursor body)
+{
+	for (;;) {
+		struct perf_event_header record;
+
+		perf_take_into(&body, &record, sizeof(record));
+		if (record.size < sizeof(record))
+			return;
+		add_build_id(header, record.misc,
+			     take_part(&body, record.size - sizeof(record), 1));
+	}
+}
+
+static void add_event_names(struct perf_header *header, struct perf_cursor body)
+{
+	uint32_t count = perf_take_u32(&body);
+	uint32_t attr_size = perf_take_u32(&body);
+
+	for (uint32_t i = 0; i < MIN(count, header->events->len) && !body.overrun; i++) {
+		struct file_event *event = header->events->pdata[i];
+
+		take_part(&body, attr_size, 1);
+		uint32_t id_count = perf_take_u32(&body);
+		replace_text(&event->name, take_string(&body));
+		take_part(&body, id_count, sizeof(uint64_t));
+	}
+}
+
+static void add_pmu_names(struct perf_header *header, struct perf_cursor body)
+{
+	for (uint32_t count = perf_take_u32(&body); count && !body.overrun; count--) {
+		uint32_t type = perf_take_u32(&body);
+		g_autofree char *name = cursor_text(take_string(&body));
+
+		if (g_str_equal(name, "ibs_op"))
+			header->ibs_op_type = number_of(type);
+		else if (g_str_equal(name, "ibs_fetch"))
+			header->ibs_fetch_type = number_of(type);
+	}
+}
+
+static void skip_strings(struct perf_cursor *body)
+{
+	for (uint32_t count = perf_take_u32(body); count && !body->overrun; count--)
+		take_string(body);
+}
+
+static void add_cpu_topology(struct perf_header *header, struct perf_cursor body)
+{
+	skip_strings(&body); /* the CPUs of each package */
+	skip_strings(&body); /* and of each core */
+	for (unsigned cpu = 0; cpu < header->cpu_count; cpu++) {
+		uint32_t core = perf_take_u32(&body);
+		uint32_t package = perf_take_u32(&body);
+
+		if (body.overrun || core == PERF_NO_ID || package == PERF_NO_ID)
+			continue;
+		header->places[cpu].core = number_of(core);
+		header->places[cpu].package = number_of(package);
+	}
+}
+
+static void add_numa_topology(struct perf_header *header, struct perf_cursor body)
+{
+	for (uint32_t count = perf_take_u32(&body); count && !body.overrun; count--) {
+		uint32_t node = perf_take_u32(&body);
+		struct cpuset cpus;
+
+		take_part(&body, 2, sizeof(uint64_t)); /* its memory, in all and free */
+		g_autofree char *list = cursor_text(take_string(&body));
+		if (cpuset_parse(list, &cpus, NULL) < 0)
+			return;
+		CPUSET_FOREACH(cpu, &cpus)
+			header->places[cpu].node = number_of(node);
+	}
+}
+
+static void add_cpu_count(struct perf_header *header, struct perf_cursor body)
+{
+	uint32_t count = perf_take_u32(&body);
+
+	header->cpu_count = MIN(count, MAX_CPUS);
+}
+
+void perf_header_add_feature(struct perf_header *header, uint64_t feature, struct perf_cursor body)
+{
+	switch (feature) {
+	case FEATURE_BUILD_ID:
+		add_build_ids(header, body);
+		break;
+	case FEATURE_OS_RELEASE:
+		replace_text(&header->release, take_string(&body));
+		break;
+	case FEATURE_CPU_COUNT:
+		add_cpu_count(header, body);
+		break;
+	case FEATURE_CPU_NAME:
+		replace_text(&header->cpu_name, take_string(&body));
+		break;
+	case FEATURE_CPUID:
+		replace_text(&header->cpuid, take_string(&body));
+		break;
+	case FEATURE_EVENT_NAMES:
+		add_event_names(header, body);
+		break;
+	case FEATURE_CPU_TOPOLOGY:
+		add_cpu_topology(header, body);
+		break;
+	case FEATURE_NUMA_TOPOLOGY:
+		add_numa_topology(header, body);
+		break;
+	case FEATURE_PMU_NAMES:
+		add_pmu_names(header, body);
+		break;
+	default:
+		break;
+	}
+}
+
+static void add_attr_record(struct perf_header *header, struct perf_cursor body)
+{
+	struct perf_cursor ahead = body;
+
+	perf_take_u32(&ahead); /* the type */
+	struct perf_cursor attr = take_part(&body, perf_take_u32(&ahead), 1);
+	if (attr.left >= PERF_ATTR_SIZE_VER0)
+		perf_header_add_event(header, attr, body);
+}
+
+static void update_event(struct perf_header *header, struct perf_cursor body)
+{
+	uint64_t what = perf_take_u64(&body);
+	uint64_t id = perf_take_u64(&body);
+	struct file_event *event = g_hash_table_lookup(header->ids, &id);
+
+	if (event && what == EVENT_UPDATE_NAME)
+		replace_text(&event->name, body);
+}
+
+void perf_header_add_record(struct perf_header *header, const struct perf_event_header *record,
+			    struct perf_cursor body)
+{
+	if (record->type == TOOL_RECORD_ATTR) {
+		add_attr_record(header, body);
+	} else if (record->type == TOOL_RECORD_BUILD_ID) {
+		add_build_id(header, record->misc, body);
+	} else if (record->type == TOOL_RECORD_EVENT_UPDATE) {
+		update_event(header, body);
+	} else if (record->type == TOOL_RECORD_FEATURE) {
+		uint64_t feature = perf_take_u64(&body);
+
+		perf_header_add_feature(header, feature, body);
+	}
+}
+
+/*
+ * Events either share one layout or all have PERF_SAMPLE_IDENTIFIER, which is the first word of a
+ * sample and the last of any other record.
+ */
+const struct file_event *perf_header_event_of(const struct perf_header *header, uint32_t type,
+					      struct perf_cursor body)
+{
+	const uint64_t before_id =
+		PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+	const uint64_t after_id = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
+
+	if (header->events->len == 0)
+		return NULL;
+
+	const struct file_event *first = header->events->pdata[0];
+	uint64_t layout = first->attr.sample_type;
+	bool is_sample = type == PERF_RECORD_SAMPLE;
+	if (header->events->len == 1 || !(layout & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER)) ||
+	    (!is_sample && !first->attr.sample_id_all))
+		return first;
+
+	size_t between = 0;
+	if (!(layout & PERF_SAMPLE_IDENTIFIER))
+		between = (size_t)__builtin_popcountll(layout & (is_sample ? before_id : after_id));
+	take_part(&body, is_sample ? between : body.left / sizeof(uint64_t) - between - 1,
+		  sizeof(uint64_t));
+
+	/* The records that perf makes up for what was there before it started have id 0. */
+	uint64_t id = perf_take_u64(&body);
+	return id ? g_hash_table_lookup(header->ids, &id) : first;
+}

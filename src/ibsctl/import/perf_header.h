@@ -1,0 +1,43 @@
+/* What a perf.data file says about its events and its machine, wherever in the file it says it. */
+#pragma once
+
+#include "../export/perf_format.h"
+#include "base/cpuset.h"
+#include "cursor.h"
+
+struct file_event {
+	struct perf_event_attr attr;
+	char *name; /* never NULL */
+	size_t index;
+};
+
+struct cpu_place {
+	struct number core, package, node;
+};
+
+struct perf_header {
+	GPtrArray *events;     /* struct file_event */
+	GHashTable *ids;       /* uint64_t to one of the events */
+	GHashTable *build_ids; /* by path, in hex */
+	struct number ibs_op_type, ibs_fetch_type;
+	char *release, *cpuid, *cpu_name; /* or NULL */
+	unsigned cpu_count;
+	struct cpu_place places[MAX_CPUS];
+};
+
+struct perf_header *perf_header_new(void);
+void perf_header_free(struct perf_header *header);
+DEFINE_CLEANUP(struct perf_header *, perf_header_free);
+
+/* Of an attribute that is shorter or longer than ours, the common part is taken. */
+void perf_header_add_event(struct perf_header *header, struct perf_cursor attr,
+			   struct perf_cursor ids);
+/* A feature that is broken says as much as can be read of it. */
+void perf_header_add_feature(struct perf_header *header, uint64_t feature, struct perf_cursor body);
+/* Takes the records by which the pipe format says the same, and ignores any other. */
+void perf_header_add_record(struct perf_header *header, const struct perf_event_header *record,
+			    struct perf_cursor body);
+
+/* The event that wrote a record of the kernel's, or NULL. */
+const struct file_event *perf_header_event_of(const struct perf_header *header, uint32_t type,
+					      struct perf_cursor body);

@@ -1,0 +1,41 @@
+/* From perf's events and their PERF_RECORD_SAMPLE to our sources and samples. */
+#pragma once
+
+#include "cpu/info.h"
+#include "perf_header.h"
+
+/* What an event's samples become. */
+struct event_plan {
+	const struct file_event *event;
+	struct event_label label;
+	bool exported; /* by ibsd */
+	bool is_ibs;
+	bool has_registers; /* its raw data are IBS registers */
+	bool has_stack;
+};
+
+void event_plan_make(const struct perf_header *header, const struct file_event *event,
+		     struct event_plan *ret);
+
+/* The nearest to it in the "parameters" of a start record. */
+json_t *event_plan_parameters(const struct event_plan *plan);
+
+/* A sample and all that it points to. */
+struct imported_sample {
+	struct sample sample;
+	struct ibs_registers raw;
+	struct branch branches[MAX_BRANCHES];
+	uint64_t stack[MAX_STACK_DEPTH];
+};
+
+/*
+ * Fills in all but the name of the task. @info is the recording CPU, and learns its IBS
+ * capabilities here. -EBADMSG: the record is shorter than its event says. -ENODATA: an erratum
+ * rules the sample out.
+ */
+int perf_sample_decode(const struct event_plan *plan, struct cpu_info *info, uint16_t misc,
+		       struct perf_cursor body, struct imported_sample *ret);
+
+/* When any record of the kernel's was written, or 0 if it doesn't say. */
+uint64_t perf_record_time(const struct perf_event_attr *attr, uint32_t type,
+			  struct perf_cursor body);

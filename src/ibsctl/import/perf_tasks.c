@@ -1,0 +1,186 @@
+#include "perf_tasks.h"
+
+#include "../export/host_kernel.h"
+
+#define IDLE_PID 0U
+
+/* A process's mappings are a list from the newest back, so a fork shares them without a copy. */
+struct link {
+	struct map map;
+	const struct link *older;
+};
+
+struct process {
+	const struct link *newest;
+	const struct link *newest_told;
+};
+
+struct perf_tasks {
+	const struct perf_header *header;
+	GHashTable *processes; /* by pid */
+	GHashTable *comms;     /* by tid */
+	GPtrArray *links;
+	GStringChunk *texts;
+	GArray *untold;
+	struct map kernel;
+};
+
+struct perf_tasks *perf_tasks_new(const struct perf_header *header)
+{
+	struct perf_tasks *tasks = g_new0(struct perf_tasks, 1);
+
+	tasks->header = header;
+	tasks->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	tasks->comms = g_hash_table_new(NULL, NULL);
+	tasks->links = g_ptr_array_new_with_free_func(g_free);
+	tasks->texts = g_string_chunk_new(4096);
+	tasks->untold = g_array_new(false, false, sizeof(struct map));
+	return tasks;
+}
+
+void perf_tasks_free(struct perf_tasks *tasks)
+{
+	if (!tasks)
+		return;
+	g_hash_table_unref(tasks->processes);
+	g_hash_table_unref(tasks->comms);
+	g_ptr_array_unref(tasks->links);
+	g_string_chunk_free(tasks->texts);
+	g_array_unref(tasks->untold);
+	g_free(tasks);
+}
+
+static struct process *process_of(struct perf_tasks *tasks, uint32_t pid)
+{
+	struct process *process = g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
+
+	if (!process) {
+		process = g_new0(struct process, 1);
+		g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
+	}
+	return process;
+}
+
+static char *keep_text(struct perf_tasks *tasks, struct perf_cursor body)
+{
+	g_autofree char *text = cursor_text(body);
+
+	return g_string_chunk_insert_const(tasks->texts, text);
+}
+
+static void take_mmap2(struct perf_tasks *tasks, uint16_t misc, struct perf_cursor *body,
+		       struct map *map)
+{
+	char build_id[2 * PERF_BUILD_ID_MAX + 1];
+	struct perf_mmap2 more;
+
+	perf_take_into(body, &more, sizeof(more));
+	if ((misc & PERF_RECORD_MISC_MMAP_BUILD_ID) && more.id_length) {
+		build_id_format(more.id, more.id_length, build_id);
+		map->build_id = g_string_chunk_insert_const(tasks->texts, build_id);
+	}
+}
+
+static void add_mapping(struct perf_tasks *tasks, const struct perf_event_header *record,
+			struct perf_cursor body, uint64_t time)
+{
+	struct map map = { .time = time, .data = record->misc & PERF_RECORD_MISC_MMAP_DATA };
+	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	struct perf_mmap range;
+
+	perf_take_into(&body, &range, sizeof(range));
+	if (record->type == PERF_RECORD_MMAP2)
+		take_mmap2(tasks, record->misc, &body, &map);
+	map.start = range.start;
+	map.end = range.start + range.length;
+	map.offset = range.offset;
+	map.path = keep_text(tasks, body);
+
+	if (mode == PERF_RECORD_MISC_KERNEL && g_str_equal(map.path, PERF_KERNEL_MAP_PATH))
+		tasks->kernel = map;
+	if (mode != PERF_RECORD_MISC_USER || range.pid == PERF_NO_ID || !*map.path ||
+	    map.end <= map.start)
+		return;
+
+	struct process *process = process_of(tasks, range.pid);
+	struct link *link = g_new(struct link, 1);
+	*link = (struct link){ map, process->newest };
+	process->newest = link;
+	g_ptr_array_add(tasks->links, link);
+}
+
+static void rename_task(struct perf_tasks *tasks, uint16_t misc, struct perf_cursor body)
+{
+	uint32_t pid = perf_take_u32(&body);
+	uint32_t tid = perf_take_u32(&body);
+
+	if (body.overrun)
+		return;
+	g_hash_table_insert(tasks->comms, GUINT_TO_POINTER(tid), keep_text(tasks, body));
+	if (misc & PERF_RECORD_MISC_COMM_EXEC)
+		*process_of(tasks, pid) = (struct process){};
+}
+
+static void fork_task(struct perf_tasks *tasks, uint16_t misc, struct perf_cursor body)
+{
+	uint32_t pid = perf_take_u32(&body);
+	uint32_t parent_pid = perf_take_u32(&body);
+	uint32_t tid = perf_take_u32(&body);
+	uint32_t parent_tid = perf_take_u32(&body);
+
+	if (body.overrun)
+		return;
+	g_hash_table_insert(tasks->comms, GUINT_TO_POINTER(tid),
+			    g_hash_table_lookup(tasks->comms, GUINT_TO_POINTER(parent_tid)));
+
+	/* With FORK_EXEC, perf is describing a process that was there before it, maps and all. */
+	if (pid != parent_pid && !(misc & PERF_RECORD_MISC_FORK_EXEC)) {
+		const struct link *inherited = process_of(tasks, parent_pid)->newest;
+
+		*process_of(tasks, pid) = (struct process){ .newest = inherited };
+	}
+}
+
+void perf_tasks_update(struct perf_tasks *tasks, const struct perf_event_header *record,
+		       struct perf_cursor body, uint64_t time)
+{
+	if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+		add_mapping(tasks, record, body, time);
+	else if (record->type == PERF_RECORD_COMM)
+		rename_task(tasks, record->misc, body);
+	else if (record->type == PERF_RECORD_FORK)
+		fork_task(tasks, record->misc, body);
+}
+
+const char *perf_tasks_comm(const struct perf_tasks *tasks, uint32_t tid)
+{
+	const char *comm = g_hash_table_lookup(tasks->comms, GUINT_TO_POINTER(tid));
+
+	return !comm && tid == IDLE_PID ? "swapper" : comm;
+}
+
+const struct map *perf_tasks_kernel(const struct perf_tasks *tasks)
+{
+	return tasks->kernel.path ? &tasks->kernel : NULL;
+}
+
+const GArray *perf_tasks_new_maps(struct perf_tasks *tasks, uint32_t pid)
+{
+	struct process *process = process_of(tasks, pid);
+	unsigned count = 0;
+
+	for (const struct link *link = process->newest; link != process->newest_told;
+	     link = link->older)
+		count++;
+	g_array_set_size(tasks->untold, count);
+	for (const struct link *link = process->newest; count; link = link->older) {
+		struct map *map = &g_array_index(tasks->untold, struct map, --count);
+
+		*map = link->map;
+		map->pid = pid;
+		if (!map->build_id)
+			map->build_id = g_hash_table_lookup(tasks->header->build_ids, map->path);
+	}
+	process->newest_told = process->newest;
+	return tasks->untold;
+}

@@ -1,0 +1,339 @@
+/*
+ * A register trace as a recording. No driver runs: each sample is the registers that were read
+ * before its note, so a trace imports however the drivers have changed since. See ibsd-trace(5).
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "msr/trace.h"
+#include "pmu/ibs_decode.h"
+#include "pmu/ibs_registers.h"
+#include "pmu/setting.h"
+#include "trace_host.h"
+#include "transcript.h"
+
+/* What a "set" note says that bears on the meaning of samples. */
+struct noted_setting {
+	bool raw, count_ops, l3_miss;
+	uint64_t min_latency, branches;
+};
+
+struct traced_cpu {
+	struct number clock;
+	struct noted_setting settings[SOURCE_COUNT];
+	struct ibs_registers op, fetch; /* read since the unit's control register was */
+	struct branch branches[MAX_BRANCHES];
+	size_t branch_count;
+};
+
+struct trace_import {
+	struct transcript transcript;
+	const struct trace_file *file;
+	struct cpu_info info;
+	bool knows_processor;
+	json_t *topology;
+	struct noted_setting started[SOURCE_COUNT];
+	uint64_t counter_readings;
+	struct traced_cpu *cpus[MAX_CPUS];
+};
+
+static void trace_import_free(struct trace_import *import)
+{
+	for (unsigned cpu = 0; cpu < MAX_CPUS; cpu++)
+		g_free(import->cpus[cpu]);
+	json_decref(import->topology);
+	g_free(import);
+}
+DEFINE_CLEANUP(struct trace_import *, trace_import_free);
+
+static void take_read(struct traced_cpu *cpu, uint32_t reg, uint64_t value)
+{
+	static const uint32_t addresses[RAW_COUNT] = {
+		[RAW_OP_CTL] = MSR_IBS_OP_CTL,
+		[RAW_OP_RIP] = MSR_IBS_OP_RIP,
+		[RAW_OP_DATA] = MSR_IBS_OP_DATA,
+		[RAW_OP_DATA2] = MSR_IBS_OP_DATA2,
+		[RAW_OP_DATA3] = MSR_IBS_OP_DATA3,
+		[RAW_DC_LINADDR] = MSR_IBS_DC_LINADDR,
+		[RAW_DC_PHYSADDR] = MSR_IBS_DC_PHYSADDR,
+		[RAW_BRANCH_TARGET] = MSR_IBS_BRANCH_TARGET,
+		[RAW_OP_DATA4] = MSR_IBS_OP_DATA4,
+		[RAW_FETCH_CTL] = MSR_IBS_FETCH_CTL,
+		[RAW_FETCH_LINADDR] = MSR_IBS_FETCH_LINADDR,
+		[RAW_FETCH_PHYSADDR] = MSR_IBS_FETCH_PHYSADDR,
+		[RAW_FETCH_EXTD_CTL] = MSR_IBS_FETCH_EXTD_CTL,
+	};
+
+	for (enum ibs_register which = 0; which < RAW_COUNT; which++) {
+		struct ibs_registers *unit = which < RAW_FETCH_CTL ? &cpu->op : &cpu->fetch;
+
+		if (addresses[which] != reg)
+			continue;
+		if (which == RAW_OP_CTL || which == RAW_FETCH_CTL)
+			unit->present = 0;
+		ibs_registers_set(unit, which, value);
+	}
+}
+
+/* A note's words are "key=value". Those that we don't know are a later release's, and harmless. */
+static const char *text_of(char **words, const char *key)
+{
+	size_t length = strlen(key);
+
+	for (; *words; words++)
+		if (g_ascii_strncasecmp(*words, key, length) == 0 && (*words)[length] == '=')
+			return *words + length + 1;
+	return NULL;
+}
+
+static struct number number_at(char **words, const char *key)
+{
+	const char *text = text_of(words, key);
+	struct number number = { 0 };
+
+	number.present = text && parse_u64(text, &number.value) == 0;
+	return number;
+}
+
+static struct number count_at(char **words, const char *key)
+{
+	struct number number = number_at(words, key);
+
+	return (struct number){ clamp_count(number.value), number.present };
+}
+
+static void take_setting(struct noted_setting *setting, char **words)
+{
+	/* A unit that is being stopped has one more sample to give, under the setting before. */
+	if (number_at(words, "rate").value == 0)
+		return;
+	*setting = (struct noted_setting){
+		.raw = number_at(words, "raw").value,
+		.count_ops = number_at(words, "ops").value,
+		.l3_miss = number_at(words, "l3-miss").value,
+		.min_latency = count_at(words, "min-latency").value,
+		.branches = number_at(words, "branches").value,
+	};
+}
+
+static bool take_branch(struct traced_cpu *cpu, char **words)
+{
+	struct number from = number_at(words, "from"), to = number_at(words, "to");
+	struct number mispredicted = number_at(words, "mispredicted");
+	struct number cycles = number_at(words, "cycles");
+	const char *type_name = text_of(words, "type");
+	int type = type_name ? parse_name(type_name, branch_type_names, BRANCH_TYPE_COUNT) : 0;
+
+	if (!from.present || !to.present || cpu->branch_count == MAX_BRANCHES)
+		return false;
+	cpu->branches[cpu->branch_count++] = (struct branch){
+		.from = from.value,
+		.to = to.value,
+		.cycles = (uint16_t)MIN(cycles.value, UINT16_MAX),
+		.has_cycles = cycles.present,
+		.mispredicted = mispredicted.present ? flag_of(mispredicted.value) : FLAG_ABSENT,
+		.type = type < 0 ? BRANCH_TYPE_OTHER : (enum branch_type)type,
+	};
+	return true;
+}
+
+static const char *unit_of(const struct trace_import *import, enum source_id source,
+			   const struct noted_setting *setting)
+{
+	if (import->file->is_timer || (source == SOURCE_LBR && !import->info.has_aperf))
+		return "nanoseconds";
+	if (source == SOURCE_IBS_FETCH)
+		return "fetches";
+	return setting->count_ops ? "ops" : "cycles";
+}
+
+static json_t *parameters_of(enum source_id source, const struct noted_setting *setting)
+{
+	json_t *branches = source == SOURCE_LBR ? json_array() : NULL;
+
+	for (unsigned i = 0; branches && i < BRANCH_FILTER_COUNT; i++)
+		if (setting->branches & BIT32(i))
+			json_array_append_new(branches, json_string(branch_filter_names[i]));
+	return json_pack("{so* so* so*}", "l3_miss", setting->l3_miss ? json_true() : NULL,
+			 "min_latency",
+			 setting->min_latency ? json_count(setting->min_latency) : NULL, "branches",
+			 branches);
+}
+
+static bool mean_the_same(const struct noted_setting *a, const struct noted_setting *b)
+{
+	return a->count_ops == b->count_ops && a->l3_miss == b->l3_miss &&
+	       a->min_latency == b->min_latency && a->branches == b->branches;
+}
+
+static void start_if_new(struct trace_import *import, enum source_id source,
+			 const struct noted_setting *setting)
+{
+	struct transcript *transcript = &import->transcript;
+
+	if (transcript->subscriptions == 0)
+		transcript_hello(transcript, "trace",
+				 import->knows_processor ? &import->info : NULL,
+				 &import->file->cpus);
+	if (transcript->sources[source].subscription &&
+	    mean_the_same(&import->started[source], setting))
+		return;
+	import->started[source] = *setting;
+	transcript_start(transcript, source,
+			 json_pack("{so ss sO}", "parameters", parameters_of(source, setting),
+				   "unit", unit_of(import, source, setting), "topology",
+				   import->topology));
+}
+
+static bool is_own_code(const struct trace_file *file, struct number ip)
+{
+	for (size_t i = 0; ip.present && i < file->own_code_count; i++)
+		if (ip.value >= file->own_code[i].start && ip.value < file->own_code[i].end)
+			return true;
+	return false;
+}
+
+static bool decode_ibs(const struct trace_import *import, const struct traced_cpu *cpu,
+		       char **words, struct sample *sample)
+{
+	bool is_op = sample->source == SOURCE_IBS_OP;
+	const struct ibs_registers *raw = is_op ? &cpu->op : &cpu->fetch;
+
+	if (!(is_op ? ibs_op_decode : ibs_fetch_decode)(&import->info, raw, sample))
+		return false;
+	sample->period = count_at(words, "period");
+	if (cpu->settings[sample->source].raw)
+		sample->raw = raw;
+	return true;
+}
+
+static void decode_stack(const struct traced_cpu *cpu, char **words, struct sample *sample)
+{
+	sample->branches = cpu->branches;
+	sample->branch_count = cpu->branch_count;
+	sample->ip = number_at(words, "ip");
+	if (sample->ip.present)
+		sample->mode = is_kernel_address(sample->ip.value) ? MODE_KERNEL : MODE_USER;
+}
+
+/* False if the trace lacks the registers that the note speaks of. */
+static bool take_sample(struct trace_import *import, unsigned number, enum source_id source,
+			char **words)
+{
+	struct traced_cpu *cpu = import->cpus[number];
+	struct ibs_registers *unit = source == SOURCE_IBS_OP ? &cpu->op : &cpu->fetch;
+	struct transcript_source *totals = &import->transcript.sources[source];
+	struct sample sample = {
+		.source = source,
+		.origin = import->file->origin,
+		.cpu = number_of(number),
+		.time = cpu->clock,
+		.weight = count_at(words, "weight"),
+	};
+
+	if (source != SOURCE_LBR && (!unit->present || !import->knows_processor))
+		return false;
+	start_if_new(import, source, &cpu->settings[source]);
+	if (source == SOURCE_LBR)
+		decode_stack(cpu, words, &sample);
+
+	if (source != SOURCE_LBR && !decode_ibs(import, cpu, words, &sample))
+		totals->filtered++;
+	else if (source == SOURCE_LBR ? !sample.branch_count : is_own_code(import->file, sample.ip))
+		totals->self++;
+	else
+		transcript_sample(&import->transcript, &sample);
+
+	if (source == SOURCE_LBR)
+		cpu->branch_count = 0;
+	else
+		unit->present = 0;
+	return true;
+}
+
+static bool take_note(struct trace_import *import, unsigned cpu, const char *text)
+{
+	g_auto(GStrv) words = g_strsplit_set(text, " \t", -1);
+	int source = -ENOENT;
+
+	if (!words[0])
+		return true;
+	if (g_ascii_strcasecmp(words[0], "branch") == 0)
+		return take_branch(import->cpus[cpu], words);
+	for (char **word = words + 1; *word && source < 0; word++)
+		source = parse_name(*word, source_names, SOURCE_COUNT);
+	if (source < 0)
+		return true;
+
+	if (g_ascii_strcasecmp(words[0], "set") == 0)
+		take_setting(&import->cpus[cpu]->settings[source], words);
+	if (g_ascii_strcasecmp(words[0], "sample") != 0)
+		return true;
+	if (!source_counts((enum source_id)source))
+		return take_sample(import, cpu, (enum source_id)source, words);
+	import->counter_readings++;
+	return true;
+}
+
+static int take_event(struct trace_import *import, const struct trace_event *event,
+		      struct reason *why)
+{
+	if (!import->cpus[event->cpu])
+		import->cpus[event->cpu] = g_new0(struct traced_cpu, 1);
+
+	struct traced_cpu *cpu = import->cpus[event->cpu];
+	if (event->verb == TRACE_READ && !event->error)
+		take_read(cpu, event->key, event->value[0]);
+	else if (event->verb == TRACE_CLOCK && !event->error)
+		cpu->clock = number_of(clamp_count(event->value[0]));
+	else if (event->verb == TRACE_NOTE && !take_note(import, event->cpu, event->text))
+		return refuse(why, -EBADMSG,
+			      "line %zu is incomplete, or lacks the cpuid and read lines before it",
+			      event->line);
+	return transcript_status(&import->transcript, why);
+}
+
+static int finish(struct trace_import *import, const char *path, struct reason *why)
+{
+	struct transcript *transcript = &import->transcript;
+
+	if (transcript->subscriptions == 0 && import->counter_readings)
+		return refuse(why, -ENODATA,
+			      "the trace holds counts and no samples; see them with "
+			      "`ibsctl --backend replay:%s stat`",
+			      path);
+	if (transcript->subscriptions == 0)
+		return refuse(why, -ENODATA,
+			      "the trace holds no samples; trace an `ibsctl record`");
+	if (import->counter_readings)
+		transcript_warn(transcript,
+				"left out %" PRIu64 " readings of CHA and TopDown counters",
+				import->counter_readings);
+	if (import->file->cut_short)
+		transcript_warn(transcript, "the trace was cut short; using what is there");
+	else
+		transcript_end(transcript);
+	return transcript_status(transcript, why);
+}
+
+int import_trace(struct import *request, const char *path, struct reason *why)
+{
+	CLEANUP(trace_file_free) struct trace_file *file = NULL;
+	int r = trace_file_read(path, &file, why);
+
+	if (r == -EBADMSG)
+		return refuse(why, r, "this is neither a perf.data file nor a register trace");
+	if (r < 0)
+		return r == -EINVAL ? -EBADMSG : r;
+
+	CLEANUP(trace_import_free) struct trace_import *import = g_new0(struct trace_import, 1);
+	import->transcript.import = request;
+	import->file = file;
+	import->knows_processor = trace_host_processor(file, &import->info);
+	import->topology = trace_host_topology(file);
+	for (unsigned i = 0; r == 0 && i < file->events->len; i++)
+		r = take_event(import, &g_array_index(file->events, struct trace_event, i), why);
+	return r < 0 ? r : finish(import, path, why);
+}
