@@ -99,6 +99,7 @@ def test_broken_line_is_reported_with_its_number(line, words):
     "data, words",
     [
         (b"", "no records"),
+        (CLEAN.replace(b"\n", b"\r"), "no newline"),
         (b"PERFILE2" + bytes(96), "ibsctl import"),
         (b'{"type":"hello","protocol":99}\n', "newer ibsctl"),
         (b"[\n{}\n]\n", "jq '.[]'"),

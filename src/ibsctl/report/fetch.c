@@ -118,9 +118,9 @@ static void summarize(struct sums *sums, json_t *result)
 
 static const char *commonest_page(const struct function *function)
 {
-	enum page_size commonest = PAGE_ABSENT;
+	unsigned commonest = PAGE_ABSENT;
 
-	for (enum page_size page = 0; page < PAGE_COUNT; page++)
+	for (unsigned page = 0; page < PAGE_COUNT; page++)
 		if (function->pages[page] > function->pages[commonest])
 			commonest = page;
 	return page_size_names[commonest];

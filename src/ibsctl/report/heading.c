@@ -8,7 +8,7 @@ static json_t *describe_origins(uint32_t origins)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	for (enum origin origin = 0; origin < ORIGIN_COUNT; origin++)
+	for (unsigned origin = 0; origin < ORIGIN_COUNT; origin++)
 		if (origins & BIT32(origin))
 			g_string_append_printf(text, "%s%s", text->len ? "+" : "",
 					       origin ? origin_names[origin] : "unknown");

@@ -156,6 +156,8 @@ static void summarize(struct sums *sums, json_t *result)
 	if (loads->latency.spread.count == 0)
 		result_note(result,
 			    "No load has a latency, so loads are ranked by how often they ran.");
+	else if (loads->levels[LEVEL_L1][FLAG_ABSENT].latency.spread.count == 0)
+		result_note(result, "Only loads that missed L1 have a latency.");
 }
 
 static json_t *describe_data(uint64_t key)

@@ -244,6 +244,10 @@ static int read_all(struct recording *recording, const char *path, struct reason
 	r = record_parser_finish(recording->parser, cut_short, why);
 	if (r < 0)
 		return name_input(input, r, why);
+	if (recording->records == 0 && *cut_short)
+		return refuse(why, -EBADMSG,
+			      "%s: its first record is cut short, or no newline follows it",
+			      input_name(input));
 	if (recording->records == 0)
 		return refuse(why, -ENODATA, "%s holds no records; make some with `ibsctl record`",
 			      input_name(input));

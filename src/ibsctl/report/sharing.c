@@ -227,12 +227,13 @@ static void add_line(void *key, void *value, void *sums)
 /* Zen 4 is family 19h, models 10h to 1Fh and from 60h; the other models of it are Zen 3. */
 static bool is_amd_before_zen4(const json_t *processor)
 {
-	uint64_t family = json_count_at(processor, "family");
-	uint64_t model = json_count_at(processor, "model");
+	double family = json_number_value(json_object_get(processor, "family"));
+	double model = json_number_value(json_object_get(processor, "model"));
 
 	if (strcmp(json_text_at(processor, "vendor", ""), "AuthenticAMD") != 0)
 		return false;
-	return family < 0x19 || (family == 0x19 && model < 0x60 && model >> 4 != 1);
+	return family < 0x19 ||
+	       (family == 0x19 && (model < 0x10 || (model >= 0x20 && model < 0x60)));
 }
 
 static void summarize(struct sums *sums, json_t *result)

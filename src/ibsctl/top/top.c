@@ -108,7 +108,7 @@ static void draw(struct top *top, struct screen *screen)
 		page_paragraph(&page, "%s", trouble);
 	if (result)
 		analysis_print(analysis, result, &page);
-	else if (!trouble)
+	else
 		page_paragraph(&page, "So far %s.", advice.text);
 	screen_draw(screen, bar, text->str,
 		    " 1-5 view   s sort   p pause   r reset   arrows scroll   q quit");

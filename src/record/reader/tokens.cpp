@@ -21,6 +21,7 @@ static token_kind round_number(double real, uint64_t *ret)
 	return TOKEN_NUMBER;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): simdjson refuses more than 1024 levels. */
 static token *flatten_members(token *out, dom::element parent);
 
 /* Returns the end of what it wrote. */
@@ -60,7 +61,6 @@ static inline token *flatten(token *out, std::string_view key, dom::element valu
 	return end;
 }
 
-/* simdjson refuses more than 1024 levels, which bounds the recursion. */
 static token *flatten_members(token *out, dom::element parent)
 {
 	dom::object object;
@@ -74,6 +74,7 @@ static token *flatten_members(token *out, dom::element parent)
 			out = flatten(out, "", item);
 	return out;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 tokenizer *tokenizer_new(void)
 {
