@@ -45,7 +45,7 @@ static uint64_t interrupt_writable(uint32_t reg)
 static int interrupt_probe(struct unit *unit, struct reason *why)
 {
 	struct interrupt *interrupt = unit->state;
-	uint64_t base, control;
+	uint64_t base, control = 0;
 	int r = unit_read(unit, MSR_APIC_BASE, &base);
 
 	if (r == 0)
