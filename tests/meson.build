@@ -9,5 +9,6 @@ test_environment = environment({
 subdir('traces')
 subdir('unit')
 subdir('rig')
+subdir('attribution')
 subdir('fuzz')
 subdir('system')

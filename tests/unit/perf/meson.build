@@ -1,1 +1,3 @@
-unit_tests += []
+unit_tests += [
+  {'name': 'perf/ring', 'needs': perf_part},
+]
