@@ -25,17 +25,26 @@ struct stage *stage_new(struct msr_backend *backend)
 
 	*stage = (struct stage){
 		.backend = backend,
-		.station = station_new(backend, 0, take, stage),
 		.samples = g_array_new(FALSE, FALSE, sizeof(struct snapshot)),
 		.states = g_string_new(NULL),
 		.why = g_string_new(NULL),
 	};
+	stage_go_to(stage, 0);
 	return stage;
+}
+
+void stage_go_to(struct stage *stage, unsigned cpu)
+{
+	g_assert(cpu < STAGE_CPUS);
+	if (!stage->stations[cpu])
+		stage->stations[cpu] = station_new(stage->backend, cpu, take, stage);
+	stage->station = stage->stations[cpu];
 }
 
 void stage_free(struct stage *stage)
 {
-	station_free(stage->station);
+	for (unsigned cpu = 0; cpu < STAGE_CPUS; cpu++)
+		station_free(stage->stations[cpu]);
 	msr_backend_free(stage->backend);
 	trace_file_free(stage->trace);
 	g_array_unref(stage->samples);
@@ -57,8 +66,13 @@ struct stage *stage_replay(const char *name)
 		fail_msg("%s", why.text);
 
 	struct stage *stage = stage_new(replay);
-	while (station_play(stage->station, replay, 0))
-		;
+	struct cpuset traced;
+	msr_online(replay, &traced);
+	CPUSET_FOREACH(cpu, &traced) {
+		stage_go_to(stage, cpu);
+		while (station_play(stage->station, replay, cpu))
+			;
+	}
 	if (msr_health(replay, &why) < 0 || trace_file_read(path, &stage->trace, &why) < 0)
 		fail_msg("%s", why.text);
 	return stage;

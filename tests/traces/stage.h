@@ -1,4 +1,4 @@
-/* One CPU's station, on a simulator or a trace, and all that came out of it. */
+/* The stations of a few CPUs, on a simulator or a trace, and all that came out of them. */
 #pragma once
 
 #include "test.h"
@@ -7,9 +7,12 @@
 #include "sampler/station.h"
 #include "sim/sim.h"
 
+#define STAGE_CPUS 4U
+
 struct stage {
 	struct msr_backend *backend;
-	struct station *station;
+	struct station *stations[STAGE_CPUS];
+	struct station *station; /* the one that commands go to; at first CPU 0's */
 
 	GArray *samples; /* struct snapshot */
 	uint64_t counted[SOURCE_COUNT];
@@ -29,16 +32,18 @@ struct stage *stage_new(struct msr_backend *backend);
 void stage_free(struct stage *stage);
 DEFINE_CLEANUP(struct stage *, stage_free);
 
+void stage_go_to(struct stage *stage, unsigned cpu);
+
 static inline const struct snapshot *stage_sample(const struct stage *stage, unsigned index)
 {
 	assert_true(index < stage->samples->len);
 	return &g_array_index(stage->samples, struct snapshot, index);
 }
 
-/* Plays CPU 0 of tests/traces/@name.trace, and fails unless the drivers follow it to its end. */
+/* Plays tests/traces/@name.trace, CPU after CPU, and fails unless the drivers follow it. */
 struct stage *stage_replay(const char *name);
 
-/* CPU 0 of a simulator with a virtual clock. @trace_path may be NULL. */
+/* A simulator with a virtual clock, and one CPU unless @spec says. @trace_path may be NULL. */
 struct stage *stage_simulate(const char *spec, const char *trace_path);
 /* Runs commands that are separated by semicolons. README.md lists them. */
 void stage_do(struct stage *stage, const char *format, ...) G_GNUC_PRINTF(2, 3);

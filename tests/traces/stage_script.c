@@ -22,24 +22,41 @@ static uint64_t number_in(const char *text)
 	return number;
 }
 
+static unsigned cpu_of(const struct stage *stage)
+{
+	return station_cpu(stage->station);
+}
+
+static void do_cpu(struct stage *stage, const char *cpu, const char *rest UNUSED)
+{
+	stage_go_to(stage, (unsigned)number_in(cpu));
+	sim_run_on(stage->sim, cpu_of(stage));
+}
+
+static void do_probe(struct stage *stage, const char *name, const char *rest UNUSED)
+{
+	(void)station_probe(stage->station, source_named(name), NULL);
+}
+
 static void do_set(struct stage *stage, const char *name, const char *rest)
 {
 	enum source_id source = source_named(name);
+	const struct unit_driver *driver = unit_driver_of(source);
 	struct setting setting;
 	struct reason why;
 
 	if (!station_info(stage->station))
 		(void)station_probe(stage->station, source, NULL);
 	assert_int_equal(setting_parse(rest, &setting), 0);
-	if (setting.rate &&
-	    unit_driver_of(source)->check(station_info(stage->station), &setting, &why) < 0)
+	if (setting.rate && driver->check &&
+	    driver->check(station_info(stage->station), &setting, &why) < 0)
 		fail_msg("%s", why.text);
 	(void)station_configure(stage->station, source, &setting, NULL);
 }
 
 static void do_poll(struct stage *stage, const char *first UNUSED, const char *rest UNUSED)
 {
-	uint64_t due = station_due(stage->station), now = msr_now_ns(stage->sim, 0);
+	uint64_t due = station_due(stage->station), now = msr_now_ns(stage->sim, cpu_of(stage));
 
 	assert_true(due != NEVER);
 	sim_advance(stage->sim, due - MIN(now, due));
@@ -55,7 +72,7 @@ static void do_freeze(struct stage *stage, const char *first UNUSED, const char 
 {
 	sim_run_on(stage->sim, SIM_ELSEWHERE);
 	assert_true(station_freeze(stage->station));
-	sim_run_on(stage->sim, 0);
+	sim_run_on(stage->sim, cpu_of(stage));
 }
 
 static void do_wait(struct stage *stage, const char *ns, const char *rest UNUSED)
@@ -65,12 +82,12 @@ static void do_wait(struct stage *stage, const char *ns, const char *rest UNUSED
 
 static void do_latch(struct stage *stage, const char *name, const char *rest UNUSED)
 {
-	(void)sim_latch(stage->sim, 0, source_named(name));
+	(void)sim_latch(stage->sim, cpu_of(stage), source_named(name));
 }
 
 static void do_poke(struct stage *stage, const char *reg, const char *value)
 {
-	sim_poke(stage->sim, 0, (uint32_t)number_in(reg), number_in(value));
+	sim_poke(stage->sim, cpu_of(stage), (uint32_t)number_in(reg), number_in(value));
 }
 
 static void do_then(struct stage *stage, const char *options, const char *rest UNUSED)
@@ -94,9 +111,10 @@ static void do_command(struct stage *stage, const char *command)
 		const char *name;
 		void (*run)(struct stage *stage, const char *first, const char *rest);
 	} commands[] = {
-		{ "set", do_set },       { "poll", do_poll }, { "flush", do_flush },
-		{ "freeze", do_freeze }, { "wait", do_wait }, { "latch", do_latch },
-		{ "poke", do_poke },     { "then", do_then }, { "after", do_after },
+		{ "set", do_set },       { "poll", do_poll },   { "flush", do_flush },
+		{ "freeze", do_freeze }, { "wait", do_wait },   { "latch", do_latch },
+		{ "poke", do_poke },     { "then", do_then },   { "after", do_after },
+		{ "cpu", do_cpu },       { "probe", do_probe },
 	};
 	g_auto(GStrv) words = g_strsplit(command, " ", 3);
 	unsigned count = g_strv_length(words);
@@ -138,7 +156,8 @@ static int before_access(const struct sim_access *access UNUSED, void *userdata)
 
 struct stage *stage_simulate(const char *spec, const char *trace_path)
 {
-	g_autofree char *full_spec = g_strdup_printf("%s,cpus=1,virtual", spec);
+	g_autofree char *full_spec =
+		g_strdup_printf("%s%s,virtual", spec, strstr(spec, ",cpus=") ? "" : ",cpus=1");
 	struct msr_backend *sim = NULL, *backend = NULL;
 	struct reason why;
 
@@ -161,7 +180,7 @@ struct stage *stage_simulate(const char *spec, const char *trace_path)
 void stage_assert_harmless(struct stage *stage)
 {
 	g_autofree char *violations = sim_violations(stage->sim);
-	struct sim_counters counters = sim_counters(stage->sim, 0);
+	struct sim_counters counters = sim_counters(stage->sim, SIM_ALL_CPUS);
 
 	assert_string_equal(violations, "");
 	assert_int_equal(counters.faults, 0);

@@ -5,13 +5,19 @@
 #define GLOBAL_CTRL 0x38fU
 #define LINUX_MASK  UINT64_C(0x1000f000000ff) /* all counters, as Linux keeps GLOBAL_CTRL */
 
-static struct bench *started(const char *model, const char *options)
+static struct stage *started(const char *model, const char *options)
 {
-	struct bench *bench = bench_new(SOURCE_TOPDOWN, model, options);
+	struct stage *stage = bench_new(model, options);
 
-	if (bench_start(bench, NULL) < 0)
-		fail_msg("%s: %s", model, bench->why.text);
-	return bench;
+	if (bench_start(stage, NULL) < 0)
+		fail_msg("%s: %s", model, stage->why->str);
+	return stage;
+}
+
+static const struct topdown_reading *read_slots(struct stage *stage, uint64_t ns)
+{
+	assert_non_null(bench_read(stage, ns));
+	return &stage_sample(stage, 0)->reading.topdown;
 }
 
 /* A byte is right to half a step, which is two thousandths. */
@@ -34,94 +40,92 @@ TEST(a_short_phase_after_a_long_one_is_as_precise)
 	static const unsigned after[] = { 50, 600, 250, 100, 10, 500, 30, 70 };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(models); i++) {
-		CLEANUP(bench_free) struct bench *bench = started(models[i], "");
-		const struct topdown_reading *reading = &bench->last.topdown;
+		CLEANUP(stage_free) struct stage *stage = started(models[i], "");
+		const struct topdown_reading *reading = read_slots(stage, NS_PER_S);
 
-		assert_non_null(bench_read(bench, NS_PER_S));
 		assert_int_equal(reading->has_level2, i > 0);
 		assert_shares(reading, before);
 		uint64_t slots = reading->slots;
 
-		sim_set_topdown(bench->sim, 0, after);
-		assert_non_null(bench_read(bench, NS_PER_MS));
+		sim_set_topdown(stage->sim, 0, after);
+		reading = read_slots(stage, NS_PER_MS);
 		assert_int_equal(reading->elapsed_ns, NS_PER_MS);
 		assert_shares(reading, after);
-		assert_int_equal(slots + reading->slots, sim_slots_counted(bench->sim, 0));
-		assert_in_range(station_due(bench->station) - station_time(bench->station), 1,
+		assert_int_equal(slots + reading->slots, sim_slots_counted(stage->sim, 0));
+		assert_in_range(station_due(stage->station) - station_time(stage->station), 1,
 				NS_PER_S);
-		bench_release(bench);
+		bench_release(stage);
 	}
 }
 
 TEST(an_idle_cpu_has_no_slots)
 {
-	CLEANUP(bench_free) struct bench *bench = started("spr", "idle");
+	CLEANUP(stage_free) struct stage *stage = started("spr", "idle");
 
-	assert_non_null(bench_read(bench, NS_PER_S));
-	assert_int_equal(bench->last.topdown.slots, 0);
-	assert_int_equal(bench->last.topdown.elapsed_ns, NS_PER_S);
+	const struct topdown_reading *reading = read_slots(stage, NS_PER_S);
+	assert_int_equal(reading->slots, 0);
+	assert_int_equal(reading->elapsed_ns, NS_PER_S);
 }
 
 TEST(the_watchdog_keeps_its_bits)
 {
-	CLEANUP(bench_free) struct bench *bench = started("spr", "");
+	CLEANUP(stage_free) struct stage *stage = started("spr", "");
 
-	assert_int_equal(sim_peek(bench->sim, 0, FIXED_CTRL), 0x30b0);
-	assert_int_equal(sim_peek(bench->sim, 0, GLOBAL_CTRL), LINUX_MASK);
+	assert_int_equal(sim_peek(stage->sim, 0, FIXED_CTRL), 0x30b0);
+	assert_int_equal(sim_peek(stage->sim, 0, GLOBAL_CTRL), LINUX_MASK);
 
 	/* Switching it off erases our field, and we must not bring it back with ours. */
-	bench_befall(bench, "watchdog-toggle");
-	assert_null(bench_read(bench, NS_PER_S));
-	bench_await_resume(bench);
-	assert_int_equal(sim_peek(bench->sim, 0, FIXED_CTRL), 0x3000);
-	bench_stop(bench);
-	assert_int_equal(sim_peek(bench->sim, 0, FIXED_CTRL), 0);
+	stage_do(stage, "then watchdog-toggle");
+	assert_null(bench_read(stage, NS_PER_S));
+	bench_await_resume(stage);
+	assert_int_equal(sim_peek(stage->sim, 0, FIXED_CTRL), 0x3000);
+	bench_stop(stage);
+	assert_int_equal(sim_peek(stage->sim, 0, FIXED_CTRL), 0);
 }
 
 TEST(the_watchdogs_interrupt_may_come_at_any_moment_of_a_read)
 {
-	CLEANUP(bench_free) struct bench *bench = started("spr", "");
+	CLEANUP(stage_free) struct stage *stage = started("spr", "");
 
-	for (unsigned accesses = 0; !bench->looming; accesses++) {
-		bench_befall_after(bench, accesses, "pmi");
-		assert_non_null(bench_read(bench, NS_PER_MS));
-		assert_int_equal(sim_peek(bench->sim, 0, GLOBAL_CTRL), LINUX_MASK);
+	for (unsigned accesses = 0; !stage->delayed; accesses++) {
+		stage_do(stage, "after %u then pmi", accesses);
+		assert_non_null(bench_read(stage, NS_PER_MS));
+		assert_int_equal(sim_peek(stage->sim, 0, GLOBAL_CTRL), LINUX_MASK);
 	}
-	bench_release(bench);
+	bench_release(stage);
 }
 
 TEST(global_bits_that_were_clear_are_cleared_again)
 {
-	CLEANUP(bench_free) struct bench *bench = started("icx", "global-ctrl-clear");
+	CLEANUP(stage_free) struct stage *stage = started("icx", "global-ctrl-clear");
 
-	assert_non_null(bench_read(bench, NS_PER_S));
-	assert_true(bench->last.topdown.slots > 0);
-	bench_release(bench);
+	assert_true(read_slots(stage, NS_PER_S)->slots > 0);
+	bench_release(stage);
 }
 
 TEST(global_bits_that_linux_has_set_since_stay_set)
 {
-	CLEANUP(bench_free) struct bench *bench = bench_new(SOURCE_TOPDOWN, "spr", "");
+	CLEANUP(stage_free) struct stage *stage = bench_new("spr", "");
 
-	sim_poke(bench->sim, 0, GLOBAL_CTRL, 0);
-	assert_int_equal(bench_start(bench, NULL), 0);
-	bench_befall(bench, "pmi");
-	bench_release(bench);
+	sim_poke(stage->sim, 0, GLOBAL_CTRL, 0);
+	assert_int_equal(bench_start(stage, NULL), 0);
+	stage_do(stage, "then pmi");
+	bench_release(stage);
 }
 
 TEST(a_counter_of_perfs_is_left_alone)
 {
-	CLEANUP(bench_free) struct bench *bench = bench_new(SOURCE_TOPDOWN, "spr", "");
+	CLEANUP(stage_free) struct stage *stage = bench_new("spr", "");
 
 	/* After the probe and the claim. */
-	bench_befall_after(bench, 3, "perf-topdown");
-	assert_int_equal(bench_start(bench, NULL), -EBUSY);
-	assert_contains(bench->why.text, "0x38d is 0xb0b0");
-	assert_int_equal(bench_counters(bench).writes, 0);
+	stage_do(stage, "after 3 then perf-topdown");
+	assert_int_equal(bench_start(stage, NULL), -EBUSY);
+	assert_contains(stage->why->str, "0x38d is 0xb0b0");
+	assert_int_equal(bench_counters(stage).writes, 0);
 
-	bench_befall(bench, "-perf-topdown");
-	bench_await_resume(bench);
-	bench_release(bench);
+	stage_do(stage, "then -perf-topdown");
+	bench_await_resume(stage);
+	bench_release(stage);
 }
 
 TEST(perf_takes_over_without_a_write_or_a_spoilt_reading)
@@ -129,14 +133,14 @@ TEST(perf_takes_over_without_a_write_or_a_spoilt_reading)
 	static const char *const arrivals[] = { "perf-topdown", "task-perf-topdown" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(arrivals); i++) {
-		CLEANUP(bench_free) struct bench *bench = started("spr", "");
-		uint64_t writes = bench_counters(bench).writes;
+		CLEANUP(stage_free) struct stage *stage = started("spr", "");
+		uint64_t writes = bench_counters(stage).writes;
 
-		bench_befall(bench, arrivals[i]);
-		assert_null(bench_read(bench, NS_PER_S));
-		assert_int_equal(bench->condition, CONDITION_OTHER_OWNER);
-		bench_stop(bench);
-		assert_int_equal(bench_counters(bench).writes, writes);
+		stage_do(stage, "then %s", arrivals[i]);
+		assert_null(bench_read(stage, NS_PER_S));
+		assert_string_equal(stage->states->str, "topdown other-owner");
+		bench_stop(stage);
+		assert_int_equal(bench_counters(stage).writes, writes);
 	}
 }
 
@@ -147,15 +151,15 @@ TEST(perf_is_never_left_paused)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(beginnings); i++)
 		for (unsigned accesses = 0;; accesses++) {
-			CLEANUP(bench_free) struct bench *bench = started("spr", beginnings[i]);
+			CLEANUP(stage_free) struct stage *stage = started("spr", beginnings[i]);
 
-			bench_befall_after(bench, accesses, "perf-topdown");
-			(void)bench_read(bench, NS_PER_MS);
-			if (bench->looming)
+			stage_do(stage, "after %u then perf-topdown", accesses);
+			(void)bench_read(stage, NS_PER_MS);
+			if (stage->delayed)
 				break;
-			assert_null(bench_read(bench, NS_PER_MS));
-			assert_int_equal(sim_peek(bench->sim, 0, GLOBAL_CTRL), LINUX_MASK);
-			assert_int_equal(sim_peek(bench->sim, 0, FIXED_CTRL), 0xb0b0);
+			assert_null(bench_read(stage, NS_PER_MS));
+			assert_int_equal(sim_peek(stage->sim, 0, GLOBAL_CTRL), LINUX_MASK);
+			assert_int_equal(sim_peek(stage->sim, 0, FIXED_CTRL), 0xb0b0);
 		}
 }
 
@@ -170,23 +174,21 @@ TEST(a_cpu_without_perf_metrics_is_never_written_to)
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		CLEANUP(bench_free)
-		struct bench *bench = bench_new(SOURCE_TOPDOWN, cases[i][0], cases[i][1]);
+		CLEANUP(stage_free) struct stage *stage = bench_new(cases[i][0], cases[i][1]);
 
-		assert_int_equal(bench_start(bench, NULL), -EOPNOTSUPP);
-		assert_contains(bench->why.text, cases[i][2]);
-		assert_int_equal(bench_counters(bench).writes, 0);
-		bench_release(bench);
+		assert_int_equal(bench_start(stage, NULL), -EOPNOTSUPP);
+		assert_contains(stage->why->str, cases[i][2]);
+		assert_int_equal(bench_counters(stage).writes, 0);
+		bench_release(stage);
 	}
 }
 
 TEST(writes_that_do_not_stick_are_reported)
 {
-	CLEANUP(bench_free)
-	struct bench *bench = bench_new(SOURCE_TOPDOWN, "spr", "swallow-writes");
+	CLEANUP(stage_free) struct stage *stage = bench_new("spr", "swallow-writes");
 
-	assert_int_equal(bench_start(bench, NULL), -EOPNOTSUPP);
-	assert_contains(bench->why.text, "doesn't stay enabled");
+	assert_int_equal(bench_start(stage, NULL), -EOPNOTSUPP);
+	assert_contains(stage->why->str, "doesn't stay enabled");
 }
 
 int main(void)
