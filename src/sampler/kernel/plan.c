@@ -53,7 +53,6 @@ static int settle_ibs(struct demand *demand, struct reason *why)
 			      IBS_LATENCY_STEP, max_latency);
 
 	setting->period -= setting->period % IBS_PERIOD_STEP;
-	setting->min_latency -= setting->min_latency % IBS_LATENCY_STEP;
 	if (is_op)
 		demand->unit = setting->count_ops ? "ops" : "cycles";
 	else
@@ -144,7 +143,7 @@ static void plan_clock(struct event_plan *plan)
 	attr->exclude_idle = 1;
 }
 
-/* IBS can't tell privilege levels apart, and its driver refuses every exclude_* bit. */
+/* IBS can't tell privilege levels apart, and older drivers refuse every exclude_* bit. */
 static int plan_ibs(struct event_plan *plan, const struct pmu *pmu, uint64_t hz, struct reason *why)
 {
 	const struct setting *setting = &plan->setting;
@@ -164,6 +163,7 @@ static int plan_ibs(struct event_plan *plan, const struct pmu *pmu, uint64_t hz,
 		return refuse(why, -EOPNOTSUPP,
 			      "the kernel offers no L3-miss filter here: it takes Zen 4 or later, "
 			      "and a kernel that knows it");
+	/* The hardware takes multiples of 128, and the kernel drops what lies in between. */
 	if (setting->min_latency &&
 	    !pmu_set_term(pmu, is_op ? "ldlat" : "fetchlat", setting->min_latency, attr))
 		return refuse(why, -EOPNOTSUPP,

@@ -94,7 +94,7 @@ TEST(ibs_op_takes_its_type_and_options_from_sysfs)
 	assert_string_equal(plain.demand.unit, "cycles");
 	assert_null(plain.demand.approximation);
 
-	ASSERT_EVENT(all, 0, .type = 11, .config = 0x90000, .config1 = 256, .sample_period = 65536,
+	ASSERT_EVENT(all, 0, .type = 11, .config = 0x90000, .config1 = 300, .sample_period = 65536,
 		     .sample_type = RAW | CALLCHAIN);
 	assert_string_equal(all.demand.unit, "ops");
 	assert_int_equal(all.demand.setting.period, 65536);
