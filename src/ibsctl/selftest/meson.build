@@ -1,1 +1,19 @@
-ibsctl_sources += files()
+ibsctl_sources += files(
+  'address_banks.c',
+  'bench.c',
+  'capture.c',
+  'evidence.c',
+  'experiments.c',
+  'experiments_counters.c',
+  'experiments_ibs.c',
+  'experiments_lbr.c',
+  'interrupts.c',
+  'judge.c',
+  'observe.c',
+  'scorecard.c',
+  'selftest.c',
+  'stage_host.c',
+  'stage_sim.c',
+  'veil.c',
+  'workloads.c',
+)

@@ -1,0 +1,10 @@
+/* A short trace of one source that is fit to publish. */
+#pragma once
+
+#include "sampler/journal.h"
+#include "scorecard.h"
+#include "stage.h"
+
+/* Records while the workloads run, and passes if the file then replays. */
+enum grade capture_trace(struct stage *stage, const struct journal *journal, enum source_id source,
+			 const char *path, struct reason *detail);

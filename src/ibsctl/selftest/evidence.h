@@ -1,0 +1,46 @@
+/* What one source said of the workloads, counted up against what must be true. Pure. */
+#pragma once
+
+#include "base/json.h"
+#include "pmu/topdown.h"
+#include "workloads.h"
+
+/* Of so many cases, those that were as they should be. */
+struct ratio {
+	uint64_t hits, cases;
+};
+
+struct evidence {
+	enum source_id source;
+	struct cast cast;
+	uint32_t wanted_registers; /* those that a raw sample must have; 0 if none is asked for */
+
+	uint64_t samples, own_samples;
+	uint64_t in_code;    /* samples in the workloads' code */
+	uint64_t of_process; /* or of their processes */
+	double weights[ROLE_COUNT];
+
+	struct ratio ip;   /* of samples that are exactly a workload's: those in its code */
+	struct ratio task; /* of samples in a workload's code that name a process: the right one */
+	struct ratio exact_task;
+	struct ratio address, dram, peer_cache;
+	struct ratio mispredicts[ROLE_COUNT];
+	struct ratio order; /* of neighbours in a branch stack: those that straight code joins */
+	struct ratio icache_hits;
+	struct ratio registers;
+	uint64_t dram_cycles, dram_latencies;
+
+	/* Sums over the intervals of a counting source. */
+	unsigned intervals;
+	double miss_ns;
+	double parts[TOPDOWN_LEVEL1_PARTS];
+};
+
+void evidence_add_sample(struct evidence *evidence, const struct sample *sample);
+/* Any other record. */
+void evidence_add_record(struct evidence *evidence, const char *type, const json_t *record);
+
+static inline double ratio_share(struct ratio ratio)
+{
+	return ratio.cases ? (double)ratio.hits / (double)ratio.cases : 0;
+}

@@ -1,0 +1,36 @@
+/* What the drivers assume of the registers, and no manual settles. */
+#pragma once
+
+#include "bench.h"
+
+#define NEVER_SLEPT "the CPU never reached its deepest idle state; name a quiet one in --cpu"
+
+/* What is no longer tried once an experiment has failed. */
+enum consequence {
+	BARS_NOTHING,
+	BARS_SOURCE,
+	BARS_IBS, /* it would raise NMIs, through the interrupt that both units share */
+};
+
+struct experiment {
+	const char *name;
+	uint32_t sources; /* a bit for each */
+	enum consequence consequence;
+	/* The bench holds nothing before, and is released after. */
+	enum grade (*run)(struct bench *bench, struct reason *detail);
+	bool on_timer;
+};
+
+/* In the order in which it is safe to run them. Each list ends in one without a name. */
+extern const struct experiment ibs_experiments[], lbr_experiments[], counter_experiments[];
+
+/* All of one source, which has passed the probe. */
+void experiments_run(struct stage *stage, const struct journal *journal, enum source_id source,
+		     struct sheet *sheet);
+
+/* Reads only: whether the source is there. */
+int experiments_probe(struct stage *stage, enum source_id source, struct reason *why);
+
+/* These two serve every source. */
+enum grade experiment_start(struct bench *bench, struct reason *detail);
+enum grade experiment_cost(struct bench *bench, struct reason *detail);

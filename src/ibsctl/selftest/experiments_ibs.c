@@ -1,0 +1,472 @@
+/* Polling IBS rests on behaviour that AMD's manuals imply, but nowhere promise. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "experiments.h"
+#include "pmu/ibs.h"
+#include "pmu/ibs_decode.h"
+#include "pmu/ibs_registers.h"
+
+#define MSR_EXTENDED_LVT UINT32_C(0x850)
+#define LVT_MASKED       BIT64(16)
+
+#define OP   BIT32(SOURCE_IBS_OP)
+#define BOTH (OP | BIT32(SOURCE_IBS_FETCH))
+
+#define SHORT_PERIOD 65536U
+#define WINDOW_NS    (500 * NS_PER_US) /* many short periods */
+#define REST_NS      (10 * NS_PER_MS)  /* ample for C6, and within the op unit's longest period */
+#define TRIALS       48U /* below the daemon's own limit of windows without a sample */
+#define ATTEMPTS     8U
+#define NMI_ROUNDS   3U
+
+static const struct layout {
+	uint32_t control, control2, address;
+	uint64_t enable, valid, count;
+} layouts[] = {
+	[SOURCE_IBS_OP] = { MSR_IBS_OP_CTL, MSR_IBS_OP_CTL2, MSR_IBS_OP_RIP, IBS_OP_CTL_ENABLE,
+			    IBS_OP_CTL_VALID, IBS_OP_CTL_CUR_CNT },
+	[SOURCE_IBS_FETCH] = { MSR_IBS_FETCH_CTL, MSR_IBS_FETCH_CTL2, MSR_IBS_FETCH_LINADDR,
+			       IBS_FETCH_CTL_ENABLE, IBS_FETCH_CTL_VALID, IBS_FETCH_CTL_CNT },
+};
+
+static uint64_t peek_control(struct bench *bench)
+{
+	return bench_peek(bench, layouts[bench->source].control);
+}
+
+static bool is_latched(struct bench *bench)
+{
+	return peek_control(bench) & layouts[bench->source].valid;
+}
+
+static uint64_t peek_count(struct bench *bench)
+{
+	return field_get(layouts[bench->source].count, peek_control(bench));
+}
+
+static bool is_masked(struct bench *bench)
+{
+	uint64_t offset = field_get(IBS_CTL_LVT_OFFSET, bench_peek(bench, MSR_IBS_CTL));
+
+	return bench_peek(bench, MSR_EXTENDED_LVT + (uint32_t)offset) & LVT_MASKED;
+}
+
+static void hold_short(struct bench *bench)
+{
+	bench_hold(bench, (struct setting){ .period = SHORT_PERIOD });
+}
+
+static void hold_long(struct bench *bench)
+{
+	bench_hold(bench, (struct setting){ .period = (uint32_t)ibs_longest_distance(
+						    &bench->info, bench->source) });
+}
+
+static bool work_until_latched(struct bench *bench)
+{
+	for (unsigned trial = 0; trial < TRIALS; trial++) {
+		bench_work(bench, WINDOW_NS);
+		if (is_latched(bench))
+			return true;
+	}
+	return false;
+}
+
+/* A unit that has latched stands still, and can raise no NMI whatever becomes of the mask. */
+static void hold_latched(struct bench *bench)
+{
+	hold_short(bench);
+	if (!work_until_latched(bench))
+		bench_upset(bench, GRADE_FAIL, "the unit no longer latches");
+}
+
+static uint64_t peek_period(struct bench *bench)
+{
+	uint64_t control = peek_control(bench);
+
+	return bench->source == SOURCE_IBS_OP ? ibs_op_period(&bench->info, control)
+					      : ibs_fetch_period(control);
+}
+
+static enum grade latches_masked(struct bench *bench, struct reason *detail)
+{
+	hold_short(bench);
+
+	uint64_t count = peek_count(bench);
+	if (!work_until_latched(bench))
+		return conclude(detail, GRADE_FAIL,
+				"the valid bit stays clear while the interrupt is masked, and the "
+				"count %s; use the kernel backend",
+				peek_count(bench) == count ? "stands still" : "runs on");
+	if (!is_masked(bench))
+		return conclude(detail, GRADE_FAIL, "the mask was gone by the time of the sample");
+	if (peek_period(bench) != SHORT_PERIOD)
+		return conclude(detail, GRADE_FAIL,
+				"a period of %u reads %" PRIu64
+				" after the sample, so ibsd takes the unit "
+				"for another owner's and leaves it enabled",
+				SHORT_PERIOD, peek_period(bench));
+	return conclude(detail, GRADE_PASS, "the valid bit latches while the interrupt is masked");
+}
+
+/* NMIs */
+
+typedef void (*nmi_trial)(struct bench *bench, unsigned number);
+
+static uint64_t count_nmis(struct bench *bench)
+{
+	uint64_t count = 0;
+	struct reason why;
+
+	if (bench->stage->ops->count_nmis(bench->stage, &count, &why) < 0)
+		bench_upset(bench, GRADE_SKIPPED, why.text);
+	return count;
+}
+
+/*
+ * The watchdog raises an NMI now and then, so one round without any is enough. A round ends at its
+ * first, since each that is ours goes unclaimed.
+ */
+static bool has_quiet_round(struct bench *bench, nmi_trial trial)
+{
+	for (unsigned round = 0; round < NMI_ROUNDS; round++) {
+		uint64_t before = count_nmis(bench);
+		unsigned number = 0;
+
+		do
+			trial(bench, number);
+		while (count_nmis(bench) == before && ++number < TRIALS);
+		if (number == TRIALS)
+			return true;
+	}
+	return false;
+}
+
+static void only_work(struct bench *bench, unsigned number UNUSED)
+{
+	bench_work(bench, WINDOW_NS);
+}
+
+static enum grade expect_no_nmi(struct bench *bench, nmi_trial trial, const char *occasion,
+				struct reason *detail)
+{
+	if (has_quiet_round(bench, trial))
+		return conclude(detail, GRADE_PASS, "no NMI in %u times that %s", TRIALS, occasion);
+
+	bench_release(bench);
+	bench_work(bench, 4 * WINDOW_NS);
+	if (!has_quiet_round(bench, only_work))
+		return conclude(
+			detail, GRADE_SKIPPED,
+			"NMIs arrive even with IBS off; stop perf, or whatever raises them");
+	return conclude(detail, GRADE_FAIL, "an NMI arrives when %s; use only the kernel backend",
+			occasion);
+}
+
+static void latch_again(struct bench *bench, unsigned number UNUSED)
+{
+	(void)bench_poll(bench);
+	if (!work_until_latched(bench))
+		bench_upset(bench, GRADE_FAIL, "the unit latches once, but not again");
+}
+
+static enum grade no_nmi_while_masked(struct bench *bench, struct reason *detail)
+{
+	hold_short(bench);
+	return expect_no_nmi(bench, latch_again, "a sample latches behind the mask", detail);
+}
+
+static void latch_and_release(struct bench *bench, unsigned number UNUSED)
+{
+	hold_latched(bench);
+	bench_release(bench);
+	bench_work(bench, WINDOW_NS);
+}
+
+static enum grade no_nmi_pending(struct bench *bench, struct reason *detail)
+{
+	return expect_no_nmi(bench, latch_and_release, "the mask is lifted after a sample", detail);
+}
+
+/* Some of these periods end just as the unit is stopped, with the tagged op still in flight. */
+static void release_at_once(struct bench *bench, unsigned number)
+{
+	bench_hold(bench, (struct setting){ .period = (number + 1) * (SHORT_PERIOD / 32) });
+	bench_release(bench);
+	bench_work(bench, 2 * WINDOW_NS);
+}
+
+static enum grade no_nmi_late(struct bench *bench, struct reason *detail)
+{
+	return expect_no_nmi(bench, release_at_once, "the unit is stopped in mid-count", detail);
+}
+
+/* The count */
+
+/* Counting from zero, no sample could come in fewer cycles than half the period. */
+static enum grade honours_start(struct bench *bench, struct reason *detail)
+{
+	const uint32_t rate = 20000;
+	uint64_t too_soon = ibs_longest_distance(&bench->info, bench->source) / 2;
+	unsigned windows = 0, early = 0;
+
+	bench_hold(bench, (struct setting){ .rate = rate });
+	if (bench->setting.period)
+		return conclude(detail, GRADE_SKIPPED, "this unit takes no starting count");
+	for (unsigned trial = 0; trial < TRIALS; trial++) {
+		uint64_t start = bench_cycles(bench);
+
+		(void)bench_poll(bench);
+		bench_work(bench, NS_PER_S / rate);
+
+		bool latched = is_latched(bench);
+		if (bench_cycles(bench) - start < too_soon) {
+			windows++;
+			early += latched;
+		}
+	}
+	if (!early && windows < TRIALS / 2)
+		return conclude(detail, GRADE_SKIPPED, "too few windows were short enough to tell");
+	return conclude(detail, pass_if(early),
+			"a starting count brought the sample forward in %u of %u windows", early,
+			windows);
+}
+
+/* What the op unit counted, and the cycles that ran between and around the two looks at it. */
+struct stretch {
+	uint64_t counted, least_cycles, most_cycles;
+};
+
+/* False if the CPU wouldn't sleep, or the period ran out. */
+static bool measure_stretch(struct bench *bench, bool asleep, struct stretch *ret)
+{
+	bool slept = false;
+
+	if (!(bench->info.ibs_caps & IBS_CAP_OP_COUNT) ||
+	    !(bench->info.ibs_caps & IBS_CAP_LONG_PERIOD))
+		bench_upset(bench, GRADE_SKIPPED, "this unit has no long count that can be read");
+	hold_long(bench);
+
+	uint64_t outer_start = bench_cycles(bench);
+	uint64_t first = peek_count(bench);
+	uint64_t inner_start = bench_cycles(bench);
+
+	if (asleep && !bench->upset)
+		slept = bench->stage->ops->rest(bench->stage, REST_NS);
+	else
+		bench_work(bench, 4 * WINDOW_NS);
+
+	ret->least_cycles = bench_cycles(bench) - inner_start;
+	uint64_t last = peek_count(bench);
+	ret->most_cycles = bench_cycles(bench) - outer_start;
+	ret->counted = last - first;
+	return slept == asleep && !is_latched(bench) && last >= first &&
+	       ret->most_cycles < bench->setting.period;
+}
+
+static enum grade counts_cycles(struct bench *bench, struct reason *detail)
+{
+	struct stretch stretch;
+
+	for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++)
+		if (measure_stretch(bench, false, &stretch))
+			return conclude(detail,
+					pass_if(stretch.counted >= stretch.least_cycles / 10 * 9 &&
+						stretch.counted <= stretch.most_cycles / 10 * 11),
+					"it counted %" PRIu64 " while APERF counted %" PRIu64,
+					stretch.counted, stretch.least_cycles);
+	return conclude(detail, GRADE_SKIPPED, "other tasks kept the CPU for a whole period");
+}
+
+/* Idle */
+
+static enum grade stops_in_halt(struct bench *bench, struct reason *detail)
+{
+	struct stretch stretch;
+
+	for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++)
+		if (measure_stretch(bench, true, &stretch))
+			return conclude(
+				detail,
+				pass_if(stretch.counted <= 2 * stretch.most_cycles + SHORT_PERIOD),
+				"over %" PRIu64 " ms of idle it counted %" PRIu64
+				", and APERF %" PRIu64,
+				REST_NS / NS_PER_MS, stretch.counted, stretch.most_cycles);
+	return conclude(detail, GRADE_SKIPPED, NEVER_SLEPT);
+}
+
+enum night {
+	NIGHT_SLEEPLESS,
+	NIGHT_SURVIVED,
+	NIGHT_LOST
+};
+
+static enum night rest(struct bench *bench)
+{
+	return !bench->upset && bench->stage->ops->rest(bench->stage, REST_NS) ? NIGHT_SURVIVED
+									       : NIGHT_SLEEPLESS;
+}
+
+static enum grade survives_idle(struct bench *bench, enum night (*spend)(struct bench *bench),
+				const char *what, struct reason *detail)
+{
+	unsigned survived = 0;
+
+	for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
+		enum night night = spend(bench);
+
+		if (night == NIGHT_LOST)
+			return conclude(detail, GRADE_FAIL, "%s is lost while the CPU is idle",
+					what);
+		survived += night == NIGHT_SURVIVED;
+	}
+	if (!survived)
+		return conclude(detail, GRADE_SKIPPED, NEVER_SLEPT);
+	return conclude(detail, GRADE_PASS, "%s survived %u deep sleeps", what, survived);
+}
+
+static enum night night_of_mask(struct bench *bench)
+{
+	hold_latched(bench);
+
+	enum night night = rest(bench);
+	return is_masked(bench) ? night : NIGHT_LOST;
+}
+
+static enum night night_of_count(struct bench *bench)
+{
+	const struct layout *layout = &layouts[bench->source];
+
+	hold_long(bench);
+	bench_work(bench, WINDOW_NS / 10);
+
+	uint64_t before = peek_count(bench);
+	enum night night = rest(bench);
+	uint64_t after = peek_control(bench);
+
+	if (!(after & layout->enable))
+		return NIGHT_LOST;
+	/* Where the period has run out meanwhile, the count says nothing. */
+	return field_get(layout->count, after) >= before ? night : NIGHT_SLEEPLESS;
+}
+
+static enum night night_of_sample(struct bench *bench)
+{
+	hold_latched(bench);
+
+	uint64_t address = bench_peek(bench, layouts[bench->source].address);
+	enum night night = rest(bench);
+
+	return is_latched(bench) && bench_peek(bench, layouts[bench->source].address) == address
+		       ? night
+		       : NIGHT_LOST;
+}
+
+static enum grade idle_keeps_mask(struct bench *bench, struct reason *detail)
+{
+	return survives_idle(bench, night_of_mask, "the interrupt's mask", detail);
+}
+
+static enum grade idle_keeps_armed(struct bench *bench, struct reason *detail)
+{
+	return survives_idle(bench, night_of_count, "the armed unit", detail);
+}
+
+static enum grade idle_keeps_sample(struct bench *bench, struct reason *detail)
+{
+	return survives_idle(bench, night_of_sample, "a latched sample", detail);
+}
+
+/* Others who touch the unit */
+
+/* The one write that no driver step makes alone. The journalled plan covers it. */
+static enum grade dis_stops(struct bench *bench, struct reason *detail)
+{
+	struct unit unit = { .driver = unit_driver_of(bench->source),
+			     .backend = bench->backend,
+			     .cpu = bench->stage->cpu };
+	struct reason why;
+
+	if (!(bench->info.ibs_caps & IBS_CAP_CTL2))
+		return conclude(detail, GRADE_SKIPPED, "this CPU has no CTL2 registers");
+	hold_long(bench);
+
+	int r = bench->upset ? 0
+			     : unit_write(&unit, layouts[bench->source].control2, IBS_CTL2_DISABLE);
+	if (r < 0 && unit_explain(&unit, r, &why) < 0)
+		return conclude(detail, GRADE_FAIL, "%s", why.text);
+
+	uint64_t before = peek_count(bench);
+	bench_work(bench, WINDOW_NS);
+	if (peek_count(bench) != before)
+		return conclude(detail, GRADE_FAIL, "the count runs on with CTL2's Dis bit set");
+	return conclude(detail, GRADE_PASS, "CTL2's Dis bit stops the count");
+}
+
+static void poll_bench(void *bench)
+{
+	(void)bench_poll(bench);
+}
+
+static enum grade yields_to_perf(struct bench *bench, struct reason *detail)
+{
+	const unsigned turns = 20;
+	uint64_t samples = 0;
+	struct reason why;
+
+	if (is_masked(bench))
+		return conclude(
+			detail, GRADE_SKIPPED,
+			"something else has masked the interrupt, so perf gets no samples here");
+	hold_long(bench);
+	if (bench->upset)
+		return bench->upset;
+	if (bench->stage->ops->play_perf(bench->stage, turns, poll_bench, bench, &samples, &why) <
+	    0)
+		return conclude(detail, GRADE_SKIPPED, "%s", why.text);
+	if (bench->condition != CONDITION_OTHER_OWNER)
+		return conclude(detail, GRADE_FAIL, "a perf session that moved in went unnoticed");
+
+	bench->upset = GRADE_PASS; /* the loss was the point */
+	return conclude(detail, pass_if(samples > 1),
+			"a perf session that moved in was noticed, and then got %" PRIu64
+			" samples",
+			samples);
+}
+
+static enum grade survives_hotplug(struct bench *bench, struct reason *detail)
+{
+	struct reason why;
+
+	hold_latched(bench);
+
+	uint64_t before = peek_control(bench);
+	if (!bench->upset && bench->stage->ops->replug(bench->stage, &why) < 0)
+		return conclude(detail, GRADE_SKIPPED, "%s", why.text);
+
+	uint64_t after = peek_control(bench);
+	return conclude(detail, pass_if(after == before),
+			"the control register went from 0x%" PRIx64 " to 0x%" PRIx64
+			", and the interrupt is %s",
+			before, after, is_masked(bench) ? "still masked" : "unmasked");
+}
+
+const struct experiment ibs_experiments[] = {
+	{ "start", BOTH, BARS_SOURCE, experiment_start, true },
+	{ "latch", BOTH, BARS_SOURCE, latches_masked, true },
+	{ "no-nmi", BOTH, BARS_IBS, no_nmi_while_masked, false },
+	{ "unmask", BOTH, BARS_IBS, no_nmi_pending, false },
+	{ "stop", BOTH, BARS_IBS, no_nmi_late, false },
+	{ "idle-mask", OP, BARS_IBS, idle_keeps_mask, false },
+	{ "idle-armed", BOTH, BARS_NOTHING, idle_keeps_armed, false },
+	{ "idle-sample", BOTH, BARS_NOTHING, idle_keeps_sample, false },
+	{ "start-count", BOTH, BARS_SOURCE, honours_start, false },
+	{ "cycles", OP, BARS_NOTHING, counts_cycles, false },
+	{ "halt", OP, BARS_NOTHING, stops_in_halt, false },
+	{ "dis", BOTH, BARS_NOTHING, dis_stops, false },
+	{ "perf", OP, BARS_NOTHING, yields_to_perf, false },
+	{ "hotplug", OP, BARS_NOTHING, survives_hotplug, false },
+	{ "cost", BOTH, BARS_SOURCE, experiment_cost, false },
+	{ 0 },
+};

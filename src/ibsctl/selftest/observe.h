@@ -1,0 +1,14 @@
+/* Gathers evidence as any user would: from a private daemon, through the protocol. */
+#pragma once
+
+#include "evidence.h"
+
+struct viewpoint {
+	const char *backend; /* as for --backend */
+	unsigned cpu;
+	bool is_timer;
+	bool call_graph;
+};
+
+/* Adds to @evidence, whose source and cast are set, until there is enough or the time is up. */
+int observe(const struct viewpoint *viewpoint, struct evidence *evidence, struct reason *why);

@@ -1,0 +1,68 @@
+#include "scorecard.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+
+enum grade conclude(struct reason *detail, enum grade grade, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_vsnprintf(detail->text, sizeof(detail->text), format, arguments);
+	va_end(arguments);
+	return grade;
+}
+
+/* Each line goes out at once: should a check bring the host down, the one before it is on record.
+ */
+void scorecard_print(struct scorecard *card, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *raw = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	g_autofree char *line = text_printable(raw);
+	g_string_append_printf(card->text, "%s\n", line);
+	puts(line);
+	fflush(stdout);
+}
+
+bool scorecard_finish(struct scorecard *card)
+{
+	scorecard_print(card, "%u passed, %u failed, %u skipped%s", card->totals[GRADE_PASS],
+			card->totals[GRADE_FAIL], card->totals[GRADE_SKIPPED],
+			card->saw_hardware ? "" : "; no hardware was checked");
+	return card->totals[GRADE_PASS] > 0 && card->totals[GRADE_FAIL] == 0;
+}
+
+void sheet_mark(struct sheet *sheet, enum source_id source, const char *check, enum grade grade,
+		const char *detail)
+{
+	static const char *const words[GRADE_COUNT] = { "pass", "fail", "skipped" };
+	g_autofree char *name = g_strjoin("/", source_names[source], check, NULL);
+
+	sheet->card->totals[grade]++;
+	sheet->card->saw_hardware |= sheet->origin == ORIGIN_HARDWARE && grade != GRADE_SKIPPED;
+	scorecard_print(sheet->card, "%-7s  %-9s  %-22s  %s", words[grade], sheet->label, name,
+			detail);
+}
+
+void sheet_bar(struct sheet *sheet, enum source_id barred, enum source_id source, const char *check)
+{
+	if (!sheet->barred_by[barred][0])
+		g_snprintf(sheet->barred_by[barred], sizeof(sheet->barred_by[barred]), "%s/%s",
+			   source_names[source], check);
+}
+
+bool sheet_skips(struct sheet *sheet, enum source_id source, const char *check)
+{
+	if (!sheet->barred_by[source][0])
+		return false;
+
+	g_autofree char *detail = g_strconcat("since ", sheet->barred_by[source], " failed", NULL);
+	sheet_mark(sheet, source, check, GRADE_SKIPPED, detail);
+	return true;
+}
