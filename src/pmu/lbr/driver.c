@@ -7,6 +7,7 @@
  * only after both were seen as we left them.
  */
 #include <errno.h>
+#include <inttypes.h>
 
 #include "ring.h"
 
@@ -80,9 +81,11 @@ static int check_ours(struct unit *unit, struct controls *now)
 static int check_free(const struct lbr_ring *ring, const struct controls *now, struct reason *why)
 {
 	if (now->enable & ring->flavour->busy_bits)
-		return refuse(why, -EBUSY,
-			      "another owner, such as perf, is recording branches; stop it, or use "
-			      "the kernel backend");
+		return refuse(
+			why, -EBUSY,
+			"another owner, such as perf, is recording branches: register 0x%" PRIx32
+			" reads 0x%" PRIx64 "; stop it, or use the kernel backend",
+			ring->flavour->enable_reg, now->enable);
 	return 0;
 }
 
