@@ -1,1 +1,7 @@
-ibsctl_sources += files()
+ibsctl_sources += files(
+  'doctor.c',
+  'findings.c',
+  'host.c',
+  'service.c',
+  'sources.c',
+)

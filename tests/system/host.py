@@ -1,0 +1,44 @@
+"""Other users and other host files, for the tests alone: the host itself is never changed."""
+
+import contextlib
+import os
+import subprocess
+
+import pytest
+
+ADMINS, MEMBERS = 64001, 64002
+GROUP_FILE = f"root:x:0:\nibsd-admin:x:{ADMINS}:\nibsd:x:{MEMBERS}:\n"
+
+
+def after_mount(*arguments):
+    """A prefix under which a command, and nothing else, sees the result of this mount."""
+    prefix = ["unshare", "--mount", "sh", "-c", f'mount {" ".join(arguments)} && exec "$@"', "sh"]
+    if subprocess.run([*prefix, "true"], check=False).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    return prefix
+
+
+def with_file(folder, path, text):
+    (folder / "stand-in").write_text(text)
+    return after_mount("--bind", str(folder / "stand-in"), path)
+
+
+@contextlib.contextmanager
+def as_user(uid, *groups, primary=None):
+    """A connection that is made inside has these credentials for good. For root only."""
+    before = os.getgroups(), os.getegid()
+    os.setgroups(groups)
+    os.setegid(primary or uid)
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(before[1])
+        os.setgroups(before[0])
+
+
+def status_of(pid, field):
+    """The first word of a line of /proc/PID/status."""
+    with open(f"/proc/{pid}/status") as lines:
+        return next(line.split()[1] for line in lines if line.startswith(field + ":"))
