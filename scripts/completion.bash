@@ -9,22 +9,22 @@ _ibsd_offer_flags() {
 	_ibsd_offer "$("$@" --help 2>/dev/null | sed -nE 's/^ +(-\w, )?(--[a-z0-9-]+).*/\2/p')"
 }
 
+# Usage: _ibsd_offer_values COMMAND
 # Fails if the previous word is not a flag with a fixed set of values.
 _ibsd_offer_values() {
-	local previous=${COMP_WORDS[COMP_CWORD - 1]}
-
-	case $previous in
-	--backend) _ibsd_offer auto dev kernel timer sim: replay: ;;
-	--source) _ibsd_offer ibs-op ibs-fetch lbr cha topdown ;;
-	--mode) _ibsd_offer user kernel all ;;
-	--count-by) _ibsd_offer ops cycles ;;
+	case "$1 ${COMP_WORDS[COMP_CWORD - 1]}" in
+	*' --backend') _ibsd_offer auto dev kernel timer sim: replay: ;;
+	'stat --source') _ibsd_offer cha topdown ;;
+	*' --source') _ibsd_offer ibs-op ibs-fetch lbr ;;
+	*' --mode') _ibsd_offer user kernel all ;;
+	*' --count-by') _ibsd_offer ops cycles ;;
 	*) return 1 ;;
 	esac
 	[[ ${COMPREPLY[*]} != *: ]] || compopt -o nospace
 }
 
 _ibsd() {
-	_ibsd_offer_values || [[ $2 != -* ]] || _ibsd_offer_flags "$1"
+	_ibsd_offer_values ibsd || [[ $2 != -* ]] || _ibsd_offer_flags "$1"
 }
 
 _ibsctl() {
@@ -39,7 +39,7 @@ _ibsctl() {
 		[[ $command || " $commands " != *" $word "* ]] || command=$word
 	done
 
-	if _ibsd_offer_values; then
+	if _ibsd_offer_values "$command"; then
 		return
 	elif [[ $2 == -* ]]; then
 		_ibsd_offer_flags "$1" ${command:+"$command"}

@@ -19,6 +19,7 @@ subdir('report')
 subdir('export')
 subdir('service')
 
+threaded_tests = []
 foreach unit : unit_tests
   program = executable(unit['name'].underscorify(), unit['name'] + '.c', unit.get('with', []),
     include_directories: include_directories('.', '../../src'),
@@ -26,4 +27,6 @@ foreach unit : unit_tests
   )
   test(unit['name'], program, env: test_environment, timeout: 120,
        suite: unit.get('threaded', false) ? ['unit', 'threaded'] : ['unit'])
+  threaded_tests += unit.get('threaded', false) ? [program] : []
 endforeach
+alias_target('threaded-tests', threaded_tests)
