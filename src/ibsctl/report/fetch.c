@@ -63,9 +63,7 @@ static bool add(struct sums *sums, const struct sample *sample, double weight)
 	if (!sample->ip.present)
 		return false;
 
-	const struct location *location =
-		symbols_locate(sums->symbols, sample_pid(sample), sample->ip.value);
-	struct function *function = sums_row(sums, function_key(location), location);
+	struct function *function = sums_function_row(sums, sample_pid(sample), sample->ip.value);
 
 	row_count(&function->row, weight);
 	mean_add_number(&function->latency, fetch->latency, weight);

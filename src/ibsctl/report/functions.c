@@ -17,21 +17,13 @@ struct functions {
 	bool has_stacks;
 };
 
-static struct function *function_at(struct sums *sums, const struct sample *sample,
-				    uint64_t address)
-{
-	const struct location *location =
-		symbols_locate(sums->symbols, sample_pid(sample), address);
-
-	return sums_row(sums, function_key(location), location);
-}
-
 static void add_stack(struct sums *sums, struct function *callee, const struct sample *sample,
 		      double weight)
 {
 	for (size_t i = 0; i < sample->stack_depth; i++) {
 		/* A call that never returns may be the last instruction of its function. */
-		struct function *caller = function_at(sums, sample, sample->stack[i] - 1);
+		struct function *caller =
+			sums_function_row(sums, sample_pid(sample), sample->stack[i] - 1);
 
 		if (caller != callee && callee->last_sample != sums->samples + 1) {
 			callee->last_sample = sums->samples + 1;
@@ -49,7 +41,7 @@ static bool add(struct sums *sums, const struct sample *sample, double weight)
 	if (!sample->ip.present)
 		return false;
 
-	struct function *function = function_at(sums, sample, sample->ip.value);
+	struct function *function = sums_function_row(sums, sample_pid(sample), sample->ip.value);
 	row_count(&function->row, weight);
 	add_stack(sums, function, sample, weight);
 	((struct functions *)sums)->has_stacks |= sample->stack_depth > 0;

@@ -52,6 +52,13 @@ void *sums_row(struct sums *sums, const void *key, const struct location *locati
 	return row;
 }
 
+void *sums_function_row(struct sums *sums, uint32_t pid, uint64_t address)
+{
+	struct located at = symbols_locate_function(sums->symbols, pid, address);
+
+	return sums_row(sums, at.function ? (const void *)at.function : at.location, at.location);
+}
+
 static double sort_value(const struct row *row, const struct sort_key *key)
 {
 	const void *member = (const char *)row + key->offset;

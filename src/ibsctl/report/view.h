@@ -70,6 +70,8 @@ void sums_free(struct sums *sums);
 void sums_drop_rows(struct sums *sums);
 /* Makes the row if it is new. */
 void *sums_row(struct sums *sums, const void *key, const struct location *location);
+/* The row of the function at @address. Each address without a name has a row of its own. */
+void *sums_function_row(struct sums *sums, uint32_t pid, uint64_t address);
 /* The first @limit rows as JSON. */
 json_t *sums_describe(const struct sums *sums, const struct sort_key *key, size_t limit);
 
@@ -77,12 +79,6 @@ static inline void row_count(struct row *row, double weight)
 {
 	row->samples++;
 	row->weight += weight;
-}
-
-/* A key for a function's row. Addresses without a name can't be told to belong together. */
-static inline const void *function_key(const struct location *location)
-{
-	return location->function ? (const void *)location->function : location;
 }
 
 /* {"symbol", "object", "path"} */

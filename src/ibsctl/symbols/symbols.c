@@ -11,14 +11,16 @@
 #include "intervals.h"
 #include "objects.h"
 
-#define CACHE_BITS        15U
+#define CACHE_BITS        16U
+#define CACHE_WAYS        4U
 #define GOLDEN_RATIO      UINT64_C(0x9e3779b97f4a7c15)
 #define MAX_WARNINGS      10U
 #define MAPPINGS_PER_FILE 8U /* more than a loader makes of one file and its bss */
 
 struct process {
-	GTree *mappings; /* struct mapping */
-	GTree *labels;   /* struct label */
+	GTree *mappings;     /* struct mapping */
+	GTree *labels;       /* struct label */
+	uint32_t located_in; /* the last generation in which the cache got one of its addresses */
 };
 
 /* A "symbol" record. Those that share a name are the lines of one function. */
@@ -37,7 +39,7 @@ struct cache_entry {
 	uint64_t address;
 	uint32_t pid;
 	uint32_t generation;
-	const struct location *location;
+	struct located located;
 };
 
 struct symbols {
@@ -58,7 +60,7 @@ struct symbols {
 	struct image *kernel, *unknown;
 
 	uint32_t generation; /* of the maps; older cache entries are void */
-	struct cache_entry cache[1U << CACHE_BITS];
+	struct cache_entry cache[(1U << CACHE_BITS) + CACHE_WAYS - 1];
 };
 
 static void process_free(void *data)
@@ -195,7 +197,7 @@ static struct process *process_for(struct symbols *symbols, uint32_t pid)
 	struct process *process = find_process(symbols, pid);
 
 	if (!process) {
-		process = g_new(struct process, 1);
+		process = g_new0(struct process, 1);
 		process->mappings = intervals_new();
 		process->labels = intervals_new();
 		g_hash_table_insert(symbols->processes, GUINT_TO_POINTER(pid), process);
@@ -265,10 +267,11 @@ void symbols_add_map(struct symbols *symbols, const struct map *map)
 	struct image *image =
 		names_a_file(map->path) ? file_image(symbols, map) : anonymous_image(symbols, map);
 	struct mapping mapping = { map->start, map->end, map->offset, &image->object, map->data };
+	struct process *process = process_for(symbols, map->pid);
 
-	intervals_put(process_for(symbols, map->pid)->mappings, map->start, map->end,
+	intervals_put(process->mappings, map->start, map->end,
 		      keep(symbols, &mapping, sizeof(mapping)));
-	if (!map->data)
+	if (!map->data && process->located_in == symbols->generation)
 		symbols->generation++;
 }
 
@@ -348,16 +351,20 @@ static struct place resolve(struct symbols *symbols, uint32_t pid, uint64_t addr
 	return place;
 }
 
-const struct location *symbols_locate(struct symbols *symbols, uint32_t pid, uint64_t address)
+struct located symbols_locate_function(struct symbols *symbols, uint32_t pid, uint64_t address)
 {
 	if (is_kernel_address(address) && g_hash_table_size(symbols->labelled) == 0)
 		pid = UNKNOWN_PID; /* all processes can share the entry */
 
 	uint64_t slot = (address ^ (uint64_t)pid << 40) * GOLDEN_RATIO >> (64 - CACHE_BITS);
 	struct cache_entry *entry = &symbols->cache[slot];
-	if (entry->address == address && entry->pid == pid &&
-	    entry->generation == symbols->generation)
-		return entry->location;
+	for (unsigned way = 1; entry->generation == symbols->generation; way++, entry++) {
+		if (entry->address == address && entry->pid == pid)
+			return entry->located;
+		if (way == CACHE_WAYS)
+			break;
+	}
+	process_for(symbols, pid)->located_in = symbols->generation;
 
 	struct place wanted = resolve(symbols, pid, address);
 	struct place *place = g_hash_table_lookup(symbols->places, &wanted);
@@ -365,8 +372,15 @@ const struct location *symbols_locate(struct symbols *symbols, uint32_t pid, uin
 		place = g_memdup2(&wanted, sizeof(wanted));
 		g_hash_table_add(symbols->places, place);
 	}
-	*entry = (struct cache_entry){ address, pid, symbols->generation, &place->location };
-	return entry->location;
+	*entry = (struct cache_entry){
+		address, pid, symbols->generation, { &place->location, place->location.function }
+	};
+	return entry->located;
+}
+
+const struct location *symbols_locate(struct symbols *symbols, uint32_t pid, uint64_t address)
+{
+	return symbols_locate_function(symbols, pid, address).location;
 }
 
 /*

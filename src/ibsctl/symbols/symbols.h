@@ -81,10 +81,19 @@ void symbols_set_clock(struct symbols *symbols, uint64_t time, int64_t unix_seco
 /* Another recording begins, whose pids and kernel are not those of the last. */
 void symbols_forget_host(struct symbols *symbols);
 
-/* These three answer by the maps so far, so call them as the samples come. */
+/* These four answer by the maps so far, so call them as the samples come. */
 
 /* Never NULL. An address that was seen before costs one probe of a cache. */
 const struct location *symbols_locate(struct symbols *symbols, uint32_t pid, uint64_t address);
+
+struct located {
+	const struct location *location;
+	const struct symbol *function;
+};
+
+/* For those who want only location->function, and would miss the CPU's cache to read it there. */
+struct located symbols_locate_function(struct symbols *symbols, uint32_t pid, uint64_t address);
+
 /* NULL for the kernel and for an address that nothing maps. */
 const struct mapping *symbols_mapping(struct symbols *symbols, uint32_t pid, uint64_t address);
 

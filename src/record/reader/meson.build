@@ -1,4 +1,5 @@
 reader_sources = files(
+  'direct.c',
   'parser.c',
   'samples.c',
 )

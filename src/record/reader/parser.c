@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "samples.h"
+#include "direct.h"
 
 /* The largest real record is the start record of 4096 CPUs: 600 kB once jq has indented it. */
 #define MAX_RECORD_MB   4U
@@ -60,6 +60,12 @@ static int refuse_field(const struct record_parser *parser, struct reason *why)
 		      parser->record_line, parser->reader.bad_key);
 }
 
+static int hand_over(const struct record_parser *parser, const struct sample *sample,
+		     struct reason *why)
+{
+	return parser->handlers.sample ? parser->handlers.sample(sample, parser->userdata, why) : 0;
+}
+
 static int handle_sample(struct record_parser *parser, const struct token *record,
 			 enum source_id source, struct reason *why)
 {
@@ -67,8 +73,7 @@ static int handle_sample(struct record_parser *parser, const struct token *recor
 
 	if (!read_sample(&parser->reader, record, source, &sample))
 		return refuse_field(parser, why);
-	return parser->handlers.sample ? parser->handlers.sample(&sample, parser->userdata, why)
-				       : 0;
+	return hand_over(parser, &sample, why);
 }
 
 static int handle_map(struct record_parser *parser, const struct token *record, struct reason *why)
@@ -212,6 +217,7 @@ static int take_line(struct record_parser *parser, const char *line, size_t size
 		     struct reason *why)
 {
 	size_t mark = strlen(BYTE_ORDER_MARK);
+	struct sample sample;
 
 	parser->lines++;
 	if (size >= mark && memcmp(line, BYTE_ORDER_MARK, mark) == 0) {
@@ -226,6 +232,8 @@ static int take_line(struct record_parser *parser, const char *line, size_t size
 		return take_indented(parser, line, size, why);
 
 	parser->record_line = parser->lines;
+	if (read_sample_directly(&parser->reader, line, size, &sample))
+		return hand_over(parser, &sample, why);
 	if (size == 1 && line[0] == '{')
 		return take_indented(parser, line, size, why);
 	if (size == 1 && line[0] == '[')

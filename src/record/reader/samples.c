@@ -1,5 +1,7 @@
 #include "samples.h"
 
+#include "hex.h"
+
 static size_t first_slot(const char *name, size_t length)
 {
 	size_t first = (unsigned char)name[0];
@@ -51,29 +53,14 @@ static bool take_number(const struct token *token, uint64_t *ret)
 	return token->kind == TOKEN_NUMBER;
 }
 
-/* A table, because a branch on digit or letter would be mispredicted in every address. */
-static const uint8_t hex_digit_plus_one[UINT8_MAX + 1] = {
-	['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
-	12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
-};
-
 static bool take_address(const struct token *token, uint64_t *ret)
 {
-	uint64_t value = 0;
-
-	if (token->kind != TOKEN_STRING || token->text_length < strlen("0x0") ||
-	    token->text_length > strlen("0x") + 16 || token->text[0] != '0' ||
+	if (token->kind != TOKEN_STRING || token->text[0] != '0' ||
 	    (token->text[1] != 'x' && token->text[1] != 'X'))
 		return false;
-	for (size_t i = strlen("0x"); i < token->text_length; i++) {
-		unsigned digit = hex_digit_plus_one[(unsigned char)token->text[i]];
 
-		if (!digit)
-			return false;
-		value = value << 4 | (digit - 1);
-	}
-	*ret = value;
-	return true;
+	const char *at = token->text + strlen("0x");
+	return scan_hex(&at, ret) && at == token->text + token->text_length;
 }
 
 static bool take_flag(const struct token *token, enum flag *ret)

@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "record/fields.h"
+#include "record/reader/direct.h"
 #include "record/writer.h"
 #include "test.h"
 
@@ -149,6 +150,54 @@ TEST(test_samples_survive_in_pieces_of_any_size)
 		assert_round_trip(text, largest_piece);
 }
 
+/* The general reader is the judge of what a line means. */
+static bool direct_reader_agrees(const char *line, size_t size)
+{
+	static struct sample_reader direct_reader;
+	g_autofree char *padded = memcpy(g_malloc0(size + TOKENIZER_PADDING), line, size);
+	struct sample sample;
+	bool cut_short;
+
+	if (!read_sample_directly(&direct_reader, padded, size, &sample))
+		return false;
+
+	/* The space makes the direct reader decline. */
+	g_autofree char *spaced = g_strconcat(" ", padded, "\n", NULL);
+	g_autofree char *expected = rewrite(spaced, strlen(spaced), SIZE_MAX, &cut_short);
+	g_autoptr(GString) found = g_string_new(NULL);
+	append_sample(found, &sample);
+	assert_string_equal(found->str, expected);
+	return true;
+}
+
+TEST(test_direct_reader_takes_what_was_written_and_never_misreads)
+{
+	static const char damage[] = "0019afx\"\\,:{}[] .e-\x80";
+	struct random random = { 2 };
+	unsigned taken = 0;
+
+	for (unsigned i = 0; i < SAMPLES; i++) {
+		g_autoptr(GString) text = g_string_new(NULL);
+
+		append_any_sample(text, &random);
+		g_string_truncate(text, text->len - 1);
+		taken += direct_reader_agrees(text->str, text->len);
+		for (unsigned j = 0; j < 20; j++) {
+			g_autoptr(GString) broken = g_string_new(text->str);
+			uint64_t near_an_end = random_below(&random, MIN(text->len, 600));
+			gssize at = (gssize)(j % 2 ? near_an_end : text->len - 1 - near_an_end);
+
+			g_string_erase(broken, at, (gssize)random_below(&random, 2));
+			g_string_insert_len(broken, at,
+					    &damage[random_below(&random, strlen(damage))],
+					    (gssize)random_below(&random, 2));
+			(void)direct_reader_agrees(broken->str, broken->len);
+		}
+	}
+	/* All but those with 20 digits in a number, or a name that isn't plain. */
+	assert_in_range(taken, SAMPLES / 2, SAMPLES);
+}
+
 TEST(test_maps_and_symbols_survive)
 {
 	const struct map maps[] = {
@@ -188,6 +237,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_samples_survive_in_pieces_of_any_size),
+		cmocka_unit_test(test_direct_reader_takes_what_was_written_and_never_misreads),
 		cmocka_unit_test(test_maps_and_symbols_survive),
 		cmocka_unit_test(test_stream_may_stop_at_any_byte),
 	};
