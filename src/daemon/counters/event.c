@@ -172,6 +172,9 @@ static int finish(const struct draft *draft, struct cha_event *ret, struct reaso
 	if (config & ~cha_config_bits(layout))
 		return refuse(why, -EINVAL, "%s has no config bits 0x%" PRIx64,
 			      draft->generation->name, config & ~cha_config_bits(layout));
+	if ((config & (CHA_CTL_EDGE | CHA_CTL_INVERT)) && !(config & CHA_CTL_THRESHOLD))
+		return refuse(why, -EINVAL,
+			      "edge and inv act on a threshold; add thresh=1 or more");
 	if (names_tid && !(draft->config_given & layout->tid_enable))
 		config |= layout->tid_enable;
 

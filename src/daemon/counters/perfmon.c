@@ -35,6 +35,11 @@ static const char *text_of(const json_t *object, const char *key)
 	return json_text_at(object, key, "");
 }
 
+static bool says(const json_t *entry, const char *key, const char *word)
+{
+	return parse_name(text_of(entry, key), &word, 1) == 0;
+}
+
 /*
  * An event of another generation may well be valid here, and count something else. The newer lists
  * are titled by product and not by code name.
@@ -100,7 +105,7 @@ static int limit_counters(const json_t *entry, struct cha_event *event, struct r
 static int add_event(struct cha_catalog *catalog, const json_t *entry, struct reason *why)
 {
 	const struct cha_layout *layout = catalog->generation->layout;
-	const char *name = text_of(entry, "EventName");
+	g_autofree char *name = g_strstrip(g_strdup(text_of(entry, "EventName")));
 	uint64_t config = 0;
 	uint64_t config1 = 0;
 
@@ -112,7 +117,7 @@ static int add_event(struct cha_catalog *catalog, const json_t *entry, struct re
 		r = read_field(entry, "UMask", CHA_CTL_UMASK, &config, why);
 	if (r >= 0)
 		r = read_field(entry, "UMaskExt", CHA_CTL_UMASK_EXT, &config, why);
-	if (r >= 0 && strcmp(text_of(entry, "Filter"), "Filter1") == 0)
+	if (r >= 0 && says(entry, "Filter", "filter1"))
 		r = read_field(entry, "FILTER_VALUE", BITS64(63, 32), &config1, why);
 	if (r < 0)
 		return r;
@@ -150,7 +155,7 @@ static int add_events(struct cha_catalog *catalog, const json_t *list, struct re
 	json_array_foreach(events, index, entry) {
 		struct reason cause;
 
-		if (strcmp(text_of(entry, "Unit"), "CHA") != 0)
+		if (!says(entry, "Unit", "cha"))
 			continue;
 		r = add_event(catalog, entry, &cause);
 		if (r < 0)

@@ -25,6 +25,11 @@ static void column_clear(void *column)
 	g_free(((struct column *)column)->heading);
 }
 
+static const char *shortened(const char *event)
+{
+	return event + (g_str_has_prefix(event, CHA_EVENT_PREFIX) ? strlen(CHA_EVENT_PREFIX) : 0);
+}
+
 static void add_columns(GArray *columns, const json_t *parameters, const char *group)
 {
 	size_t index;
@@ -40,8 +45,8 @@ static void add_columns(GArray *columns, const json_t *parameters, const char *g
 			column.metric = cha_metric_find(column.name);
 		if (column.metric)
 			least = column.metric->formula == CHA_RATE ? RATE_WIDTH : METRIC_WIDTH;
-		column.heading =
-			text_printable(column.metric ? column.metric->heading : column.name);
+		column.heading = text_printable(column.metric ? column.metric->heading
+							      : shortened(column.name));
 		column.width = MAX(least, (int)strlen(column.heading));
 		g_array_append_val(columns, column);
 	}
@@ -131,7 +136,7 @@ void cha_table_add_interval(struct table *table, const json_t *records)
 	add_columns(columns, table->parameters, "metrics");
 	add_columns(columns, table->parameters, "events");
 
-	if (!table->intervals)
+	if (table_needs_headings(table))
 		add_headings(table, columns);
 	json_array_foreach(records, index, record)
 		add_record(table, columns, record);

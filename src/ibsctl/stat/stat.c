@@ -230,10 +230,11 @@ static int finish(struct stat_run *run, struct reason *why)
 	}
 	if (r >= 0)
 		r = output_finish(run->output, why);
-	if (r >= 0 && !run->counted)
-		return refuse(why, -ENODATA,
-			      "nothing was counted: the counters were paused throughout");
-	return r;
+	if (r < 0 || run->counted)
+		return r;
+	if (strcmp(record_text(run->start, "origin"), origin_names[ORIGIN_REPLAYED]) == 0)
+		return refuse(why, -ENODATA, "the trace holds no counts of these events and CPUs");
+	return refuse(why, -ENODATA, "nothing was counted: the counters were paused throughout");
 }
 
 /* A negative errno, or the status to exit with. */

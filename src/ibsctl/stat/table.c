@@ -9,6 +9,13 @@
 #define NOTABLE_GAP_NS    (50 * NS_PER_MS)
 #define NOTABLE_GAP_SHARE 0.1
 
+#define LINES_PER_HEADING 40U
+
+bool table_needs_headings(const struct table *table)
+{
+	return !table->intervals || table->lines >= LINES_PER_HEADING;
+}
+
 double table_seconds(const struct table *table)
 {
 	return (double)(table->time - table->start_time) / NS_PER_S;
@@ -36,7 +43,8 @@ static void add_title(struct table *table, const json_t *hello, const json_t *re
 	if (table->command) {
 		g_autofree char *command = text_printable(table->command);
 
-		g_string_append_printf(table->text, "Totals of all that ran during: %s\n", command);
+		g_string_append_printf(table->text, "Totals of all tasks, for as long as %s ran\n",
+				       command);
 	}
 	g_string_append_c(table->text, '\n');
 }
@@ -67,10 +75,16 @@ void table_add_interval(struct table *table, const json_t *hello, const json_t *
 	if (!table->intervals)
 		add_title(table, hello, first);
 
+	size_t first_line = table->text->len;
+	bool headed = table_needs_headings(table);
 	if (table->source == SOURCE_CHA)
 		cha_table_add_interval(table, records);
 	else
 		topdown_table_add_interval(table, records);
 	note_gaps(table, records, table->time - began);
+
+	table->lines = headed ? 0 : table->lines;
+	for (size_t i = first_line; i < table->text->len; i++)
+		table->lines += table->text->str[i] == '\n';
 	table->intervals++;
 }

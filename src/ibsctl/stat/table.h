@@ -23,6 +23,7 @@ struct table {
 	bool tree_each_interval;
 
 	unsigned intervals; /* before the current one */
+	unsigned lines;     /* since the headings */
 	uint64_t start_time, time;
 	struct slot_sums whole_run;
 };
@@ -33,6 +34,8 @@ void cha_table_add_interval(struct table *table, const json_t *records);
 void topdown_table_add_interval(struct table *table, const json_t *records);
 void topdown_table_end(struct table *table);
 
+/* They are repeated about once a screen, between intervals. */
+bool table_needs_headings(const struct table *table);
 /* From the start to the end of the current interval. */
 double table_seconds(const struct table *table);
 /* "1,234,567". The caller frees it. */

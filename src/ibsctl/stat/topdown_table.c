@@ -117,7 +117,7 @@ void topdown_table_add_interval(struct table *table, const json_t *records)
 	size_t index;
 	json_t *record;
 
-	if (has_rows(table) && (!table->intervals || table->tree_each_interval))
+	if (has_rows(table) && (table_needs_headings(table) || table->tree_each_interval))
 		add_headings(table);
 
 	json_array_foreach(records, index, record) {

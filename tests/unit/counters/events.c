@@ -92,6 +92,8 @@ TEST(mistakes_are_refused_with_their_cause)
 		{ SPR, "event=0x100", NULL, "up to 0xff " },
 		{ SPR, "event=-1", NULL, "up to 0xff " },
 		{ SPR, "event=1,event=2", NULL, "twice" },
+		{ SPR, "requests.reads,edge", NULL, "add thresh=1" },
+		{ SPR, "event=1,inv,thresh=0", NULL, "add thresh=1" },
 		{ SPR, "event=1,name=", NULL, "needs a value" },
 		{ SPR, "config=0x500001", NULL, "no config bits 0x500000" },
 		{ SKX, "event=0x35,umask=0xc817fe01", NULL, "up to 0xff on Skylake" },
@@ -126,13 +128,13 @@ TEST(lists_give_each_name_once_as_records_spell_it)
 	struct selection selection;
 
 	assert_int_equal(select_lists(&selection, SPR,
-				      "clockticks, requests.reads,edge,cha/event=1,name=Ticks/,"
+				      "clockticks, requests.reads,thresh,cha/event=1,name=Ticks/,"
 				      "cha/event=0x50,umask=3/,UNC_CHA_CLOCKTICKS,",
 				      "UNCORE_FREQUENCY, uncore-frequency", NULL),
 			 0);
 	g_autofree char *events = json_dumps(selection.event_names, JSON_COMPACT);
 	g_autofree char *metrics = json_dumps(selection.metric_names, JSON_COMPACT);
-	assert_string_equal(events, "[\"UNC_CHA_CLOCKTICKS\",\"UNC_CHA_REQUESTS.READS,edge\","
+	assert_string_equal(events, "[\"UNC_CHA_CLOCKTICKS\",\"UNC_CHA_REQUESTS.READS,thresh\","
 				    "\"Ticks\",\"cha/event=0x50,umask=3/\"]");
 	assert_string_equal(metrics, "[\"uncore-frequency\"]");
 	assert_int_equal(selection.placed[3].control, 0);
@@ -250,7 +252,21 @@ TEST(a_list_reads_as_an_editor_saves_it)
 			  &catalog, NULL),
 		0);
 	assert_int_equal(parsed(catalog, "MINE").control, 0x5a);
-	assert_int_equal(parsed(catalog, "mine,edge").counters, 6);
+	assert_int_equal(parsed(catalog, "mine,thresh").counters, 6);
+}
+
+TEST(case_and_spaces_in_a_list_change_nothing)
+{
+	CLEANUP(cha_catalog_free) struct cha_catalog *catalog = NULL;
+
+	assert_int_equal(load_text(SKX,
+				   "{\"Events\":[{\"Unit\":\" cha\",\"EventName\":\" Mine \","
+				   "\"EventCode\":\" 0x35\",\"Filter\":\"FILTER1 \","
+				   "\"FILTER_VALUE\":\"0x40433\"}]}",
+				   &catalog, NULL),
+			 0);
+	assert_string_equal(catalog_find(catalog, "mine", NULL)->name, "Mine");
+	assert_int_equal(parsed(catalog, "mine").filter, 0x4043300000000);
 }
 
 TEST(a_wrong_list_is_refused_with_its_cause)
@@ -315,6 +331,7 @@ int main(void)
 		cmocka_unit_test(an_unknown_model_is_never_guessed_at),
 		cmocka_unit_test(intels_lists_load_and_agree_with_what_is_built_in),
 		cmocka_unit_test(a_list_reads_as_an_editor_saves_it),
+		cmocka_unit_test(case_and_spaces_in_a_list_change_nothing),
 		cmocka_unit_test(a_list_is_known_by_intels_title),
 		cmocka_unit_test(a_wrong_list_is_refused_with_its_cause),
 	};
