@@ -193,7 +193,7 @@ static GArray *list_shares(const struct graph *graph)
 }
 
 /* By the path that --binary leads to, else by its last part: the file may have been moved. */
-static const struct share *choose_share(const GArray *shares, const char *binary)
+static const struct share *choose_share(const GArray *shares, const char *binary, bool simulated)
 {
 	g_autofree char *path = binary ? realpath(binary, NULL) : NULL;
 	g_autofree char *name = binary ? g_path_get_basename(binary) : NULL;
@@ -202,7 +202,9 @@ static const struct share *choose_share(const GArray *shares, const char *binary
 	for (unsigned i = 0; i < shares->len; i++) {
 		const struct share *share = &g_array_index(shares, struct share, i);
 
-		if (share->object->kind != OBJECT_FILE)
+		/* The simulator's program has no file. */
+		if (share->object->kind != OBJECT_FILE &&
+		    !(simulated && share->labelled && share->object->kind == OBJECT_ANONYMOUS))
 			continue;
 		if (!binary || g_str_equal(share->object->path, path ? path : binary))
 			return share;
@@ -323,7 +325,8 @@ static int bolt_finish(void *state, struct reason *why)
 			      "--source lbr`");
 
 	g_autoptr(GArray) shares = list_shares(graph);
-	const struct share *chosen = choose_share(shares, bolt->export->binary);
+	const struct share *chosen = choose_share(shares, bolt->export->binary,
+						  graph->origins & BIT32(ORIGIN_SIMULATED));
 	int r = check_share(bolt->export, chosen, why);
 
 	print_shares(shares, r == 0 ? chosen : NULL);

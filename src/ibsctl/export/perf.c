@@ -192,11 +192,15 @@ static int perf_map(const struct map *map, void *state, struct reason *why)
 
 static bool is_of_boot(const struct recording_summary *summary, const char *boot_id)
 {
+	/* These have the boot id of their daemon, but not the addresses of its kernel. */
+	const uint32_t made_up = BIT32(ORIGIN_SIMULATED) | BIT32(ORIGIN_REPLAYED);
+
 	SOURCE_FOREACH(source) {
 		const struct source_summary *part = &summary->sources[source];
+		const char *its_boot_id = json_text_at(part->start, "boot_id", NULL);
 
 		if (part->samples &&
-		    g_strcmp0(json_text_at(part->start, "boot_id", NULL), boot_id) != 0)
+		    ((part->origins & made_up) || g_strcmp0(its_boot_id, boot_id) != 0))
 			return false;
 	}
 	return true;

@@ -78,9 +78,9 @@ char *perf_events_left_out(const struct perf_events *events)
 			&g_array_index(events->chosen, struct chosen_event, i);
 
 		if (!event->taken && event->samples)
-			g_string_append_printf(list, "%s%s (%" PRIu64 " samples)",
+			g_string_append_printf(list, "%s%s (%" PRIu64 " sample%s)",
 					       list->len ? ", " : "", event->plan.event->name,
-					       event->samples);
+					       event->samples, event->samples == 1 ? "" : "s");
 	}
 	return g_string_free(list, list->len == 0);
 }

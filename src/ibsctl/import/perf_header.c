@@ -67,7 +67,6 @@ static void replace_text(char **text, struct perf_cursor with)
 static void add_build_id(struct perf_header *header, uint16_t misc, struct perf_cursor body)
 {
 	static const uint8_t padding[4];
-	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	char text[2 * PERF_BUILD_ID_MAX + 1];
 	struct perf_build_id entry;
 
@@ -77,8 +76,7 @@ static void add_build_id(struct perf_header *header, uint16_t misc, struct perf_
 		while (entry.length && !memcmp(entry.id + entry.length - 4, padding, 4))
 			entry.length -= 4;
 	}
-	if (!entry.length || mode == PERF_RECORD_MISC_GUEST_KERNEL ||
-	    mode == PERF_RECORD_MISC_GUEST_USER)
+	if (!entry.length || is_of_guest(misc))
 		return;
 	build_id_format(entry.id, entry.length, text);
 	g_hash_table_insert(header->build_ids, cursor_text(body), g_strdup(text));

@@ -25,6 +25,14 @@ struct perf_header {
 	struct cpu_place places[MAX_CPUS];
 };
 
+/* By a record's "misc". */
+static inline bool is_of_guest(uint16_t misc)
+{
+	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+}
+
 struct perf_header *perf_header_new(void);
 void perf_header_free(struct perf_header *header);
 DEFINE_CLEANUP(struct perf_header *, perf_header_free);

@@ -320,6 +320,8 @@ int perf_sample_decode(const struct event_plan *plan, struct cpu_info *info, uin
 
 	if (!split(attr, body, &fields))
 		return -EBADMSG;
+	if (is_of_guest(misc))
+		return -ENODATA;
 	fields.weight.value = clamp_count(fields.weight.value);
 
 	*sample = (struct sample){};

@@ -31,7 +31,7 @@ struct imported_sample {
 /*
  * Fills in all but the name of the task. @info is the recording CPU, and learns its IBS
  * capabilities here. -EBADMSG: the record is shorter than its event says. -ENODATA: an erratum
- * rules the sample out.
+ * rules the sample out, or it is a virtual machine's, whose addresses would get the host's names.
  */
 int perf_sample_decode(const struct event_plan *plan, struct cpu_info *info, uint16_t misc,
 		       struct perf_cursor body, struct imported_sample *ret);
