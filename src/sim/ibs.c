@@ -303,6 +303,16 @@ static void load_count(struct sim_cpu *cpu, enum source_id source, uint64_t valu
 		return;
 	}
 
+	/* So does the op counter, except that CTL2 makes Dis the edge. A latch reseeds it anyway.
+	 */
+	if (!fetch && (cpu->ibs.reg[OP_CTL] & value & OP_ENABLE) && !exists(cpu, OP_CTL2) &&
+	    !cpu->backdoor) {
+		if (cpu->ibs.reg[OP_CTL] & OP_VALID)
+			unit->count =
+				written_count(cpu, source, value) & layouts[source].restart_limit;
+		return;
+	}
+
 	unit->stalled = false;
 	unit->count = written_count(cpu, source, value);
 	if (has_trait(cpu, TRAIT_IGNORES_START) ||

@@ -227,6 +227,23 @@ TEST(the_fetch_counter_of_zen_2_reloads_only_as_enable_rises)
 	assert_true(sim_latch(sim, 0, SOURCE_IBS_FETCH));
 }
 
+TEST(the_op_counter_takes_a_starting_count_only_as_enable_rises)
+{
+	const uint64_t with_start = ARMED | field_put(OP_COUNT, 0x4005);
+	SIM(sim, "zen4");
+
+	mask_and_arm(sim, ARMED);
+	sim_advance(sim, 1000);
+	put(sim, OP_CTL, with_start);
+	assert_int_equal(field_get(OP_COUNT, get(sim, OP_CTL)), 3000);
+	assert_true(sim_latch(sim, 0, SOURCE_IBS_OP));
+	put(sim, OP_CTL, with_start);
+	assert_int_equal(field_get(OP_COUNT, get(sim, OP_CTL)), 5);
+	put(sim, OP_CTL, 0);
+	put(sim, OP_CTL, with_start);
+	assert_int_equal(get(sim, OP_CTL), with_start);
+}
+
 TEST(perf_stalls_behind_the_mask_until_its_valid_bit_is_cleared)
 {
 	SIM(sim, "zen4,cpus=1,perf-op");
@@ -315,6 +332,7 @@ int main(void)
 		cmocka_unit_test(dis_stops_the_count_and_keeps_a_sample),
 		cmocka_unit_test(an_op_in_flight_latches_after_the_stop),
 		cmocka_unit_test(the_fetch_counter_of_zen_2_reloads_only_as_enable_rises),
+		cmocka_unit_test(the_op_counter_takes_a_starting_count_only_as_enable_rises),
 		cmocka_unit_test(perf_stalls_behind_the_mask_until_its_valid_bit_is_cleared),
 		cmocka_unit_test(an_address_is_junk_exactly_when_it_is_marked_invalid),
 		cmocka_unit_test(a_timeline_decides_who_is_sampled),
