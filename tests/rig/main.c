@@ -70,8 +70,8 @@ static int mount_and_serve(struct rig *rig, const char *dir)
 	if (!fuse || fuse_mount(fuse, dir) < 0)
 		return EXIT_FAILURE;
 
+	/* However this process ends, auto_unmount then takes the tree away. */
 	serve(rig, fuse_get_session(fuse));
-	fuse_unmount(fuse);
 	return EXIT_SUCCESS;
 }
 

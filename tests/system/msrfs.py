@@ -16,10 +16,11 @@ import collections
 import errno
 import json
 import os
+import pathlib
 import subprocess
 
 import pytest
-from conftest import BUILD
+from conftest import BUILD, wait_for
 
 MSRFS = BUILD / "tests" / "rig" / "msrfs"
 
@@ -48,6 +49,7 @@ class Machine:
     def close(self):
         self.process.communicate(timeout=30)
         assert self.process.returncode == 0
+        wait_for(lambda: f" {self.path} " not in pathlib.Path("/proc/mounts").read_text())
 
     # Looking on
 
@@ -120,6 +122,8 @@ def serve(folder):
         pytest.skip("needs tests/rig/msrfs, which is built where libfuse3 is installed")
     if not os.access("/dev/fuse", os.R_OK | os.W_OK):
         pytest.skip("needs access to /dev/fuse")
+    if not {0, 1} <= os.sched_getaffinity(0):
+        pytest.skip("needs to run on CPUs 0 and 1")
     machines = []
 
     def start(spec):

@@ -1,0 +1,325 @@
+"""Each trouble costs only the source or the CPU concerned, and has its own message."""
+
+import errno
+import os
+import signal
+import subprocess
+
+import pytest
+from conftest import ibsctl, wait_for
+from msrfs import serve
+from streams import (
+    MACHINE_FOR,
+    ask,
+    expect,
+    expect_data,
+    expect_pause,
+    expect_resumption,
+    slowly,
+    subscribe,
+    unsubscribe,
+)
+
+PER_CPU_SOURCES = [source for source in MACHINE_FOR if source != "cha"]
+
+
+@pytest.fixture
+def disguise(folder):
+    """Gives the prefix of a command that sees another text in a file of /proc or /sys, and a file
+    through which to change that text. Only the command's own mount namespace is affected."""
+    if subprocess.call(["unshare", "--mount", "true"], stderr=subprocess.DEVNULL) != 0:
+        pytest.skip("needs a mount namespace")
+
+    def make(path, text):
+        if not os.path.exists(path):
+            pytest.skip(f"needs {path}")
+        stand_in = folder / os.path.basename(path)
+        stand_in.write_text(text)
+        script = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
+        return ["unshare", "--mount", "sh", "-c", script, "-", stand_in, path], stand_in
+
+    return make
+
+
+@pytest.mark.parametrize(
+    "spec, source, words, spared",
+    [
+        ("zen4,xapic", "ibs-op", "xAPIC mode", "lbr"),
+        ("zen4,xapic", "ibs-fetch", "xAPIC mode", "lbr"),
+        ("zen4,no-lvt-offset", "ibs-op", "no LVT entry", "lbr"),
+        ("zen4,read-only", "ibs-op", "writes", None),
+        ("spr,read-only", "topdown", "writes", None),
+        ("zen4,io-error", "ibs-op", "register 0x", None),
+        ("zen4,hypervisor,no-lbr-registers", "lbr", "hypervisor lacks it", "ibs-op"),
+        ("icx,hypervisor", "cha", "virtual machine", "topdown"),
+        ("icx,hypervisor,no-perf-metrics", "topdown", "virtual machine", "lbr"),
+        ("adl", "topdown", "hybrid", "lbr"),
+    ],
+)
+def test_what_reading_can_find_is_announced_and_nothing_is_written(
+    serve, start_daemon, spec, source, words, spared
+):
+    machine = serve(f"{spec},cpus=2")
+    client = start_daemon(machine.backend).connect()
+    assert not client.hello["sources"][source]["available"]
+    assert words in client.hello["sources"][source]["reason"]
+    answer = ask(client, source)
+    assert answer["code"] == "unsupported" and words in answer["message"]
+    assert machine.counters()["writes"] == 0
+
+    if spared:
+        subscribe(client, spared)
+        expect_data(client, spared)
+
+
+@pytest.mark.parametrize(
+    "spec, source, words",
+    [
+        ("zen4,lvt-stuck", "ibs-op", "mask does not stick"),
+        ("zen4,swallow-writes", "ibs-op", "swallows writes"),
+        ("zen4,swallow-writes", "ibs-fetch", "swallows writes"),
+        ("zen4,swallow-writes", "lbr", "ignore writes"),
+        ("spr,swallow-writes", "lbr", "ignore writes"),
+        ("spr,swallow-writes", "topdown", "ignoring writes"),
+        ("spr,boxes=2,cha-locked", "cha", "locked the uncore"),
+        ("spr,boxes=2,cha-frozen", "cha", "frozen"),
+    ],
+)
+def test_writes_that_do_not_stick_are_found_by_reading_back(
+    serve, start_daemon, spec, source, words
+):
+    machine = serve(f"{spec},cpus=2")
+    client = start_daemon(machine.backend).connect()
+    assert words in ask(client, source)["message"]
+    assert sum(machine.counters()["latched"].values()) == 0
+    machine.assert_as_found()
+
+
+def test_trouble_on_one_cpu_is_named_and_spares_the_others(serve, start_daemon):
+    machine = serve("zen4,cpus=2,xapic=1")
+    client = start_daemon(machine.backend).connect()
+    assert client.hello["sources"]["ibs-op"]["available"]
+    assert "CPU 1: the APIC is in xAPIC mode" in ask(client, "ibs-op", cpus=[0, 1])["message"]
+    assert machine.counters()["writes"] == 0
+
+    subscribe(client, "ibs-op")
+    assert "xAPIC" in expect(client, "state", 0, cpu=1, state="paused")["message"]
+    expect_data(client, "ibs-op", 0)
+    assert machine.counters(1)["writes"] == 0
+
+
+@pytest.mark.parametrize("source", PER_CPU_SOURCES)
+@pytest.mark.parametrize(
+    "trouble, reason, words",
+    [("offline", "offline", "offline"), ("io-error", "io-error", "register 0x")],
+)
+def test_a_cpu_that_fails_mid_run_is_paused_alone_and_resumed(
+    serve, start_daemon, source, trouble, reason, words
+):
+    # Idle while it returns: Linux unmasks the interrupt then, before any daemon can know.
+    machine = serve(MACHINE_FOR[source] + ",cpus=3")
+    client = start_daemon(machine.backend).connect()
+    subscription = subscribe(client, source, cpus=[0, 1, 2])
+    expect_data(client, source, 1)
+
+    machine.configure(f"{trouble}=1,idle=1")
+    assert words in expect_pause(client, source, 1, reason)["message"]
+    expect_data(client, source, 0)
+    expect_data(client, source, 2)
+    machine.configure(f"-{trouble}=1")
+    expect(client, "state", source=source, cpu=1, state="running")
+    machine.configure("-idle")
+    expect_data(client, source, 1)
+
+    unsubscribe(client, subscription)
+    assert {record["cpu"] for record in client.all("state")} == {1}
+    machine.assert_as_found()
+
+
+def test_a_cpu_that_comes_and_goes_between_two_polls_is_masked_again(serve, start_daemon):
+    machine = serve("zen4,cpus=2,idle=1")
+    client = start_daemon(machine.backend).connect()
+    subscription = subscribe(client, "ibs-op")
+    machine.configure("offline=1,online=1")
+    expect_pause(client, "ibs-op", 1, "unmasked")
+    expect(client, "state", cpu=1, state="running")
+    machine.configure("-idle")
+    expect_data(client, "ibs-op", 1)
+    unsubscribe(client, subscription)
+    machine.assert_as_found()
+
+
+def test_cha_moves_to_another_cpu_when_its_reader_goes_offline(serve, start_daemon):
+    machine = serve(MACHINE_FOR["cha"])
+    client = start_daemon(machine.backend).connect()
+    subscription = subscribe(client, "cha")
+    expect_data(client, "cha")
+    assert machine.counters(1)["writes"] == 0
+
+    machine.configure("offline=0")
+    wait_for(lambda: machine.counters(1)["writes"])
+    expect_data(client, "cha")
+    unsubscribe(client, subscription)
+    machine.assert_as_found()
+
+
+def test_lbr_ends_with_the_reason_when_one_cpu_is_left(serve, start_daemon):
+    machine = serve("zen4,cpus=2")
+    client = start_daemon(machine.backend).connect()
+    subscribe(client, "lbr", cpus=[0])
+    machine.configure("offline=1")
+    assert "CPU" in client.until("end")["message"]
+    machine.configure("online=1")
+    wait_for(lambda: not machine.changed())
+
+
+def test_a_stop_while_a_cpu_is_unreachable_says_so_and_the_next_start_mends_it(serve, start_daemon):
+    machine = serve("zen4,cpus=2")
+    daemon = start_daemon(machine.backend)
+    client = daemon.connect()
+    subscribe(client, "ibs-op")
+    machine.configure("io-error=1")
+    daemon.process.terminate()
+    assert daemon.process.wait(30) == 1
+    assert "CPU 1" in daemon.log.read_text() and "--restore" in daemon.log.read_text()
+    assert {name.split()[0] for name in machine.changed()} == {"cpu1"}
+
+    machine.configure("-io-error")
+    start_daemon(machine.backend).connect()
+    machine.assert_as_found()
+
+
+@pytest.mark.parametrize("source", MACHINE_FOR)
+def test_an_error_at_any_access_of_the_start_leaves_nothing_half_programmed(
+    serve, start_daemon, source
+):
+    machine = serve(MACHINE_FOR[source].replace("zen4", "ctl2"))
+    daemon = start_daemon(machine.backend)
+    refusals = 0
+    for nth in range(1, 1000):
+        client = daemon.connect()
+        sprung = machine.counters()["sprung"]
+        machine.trap(nth, reads=True, cpu=0, error=errno.EIO)
+        answer = ask(client, source, cpus=[0], **slowly(source))
+        machine.clear_traps()
+        refusals += answer["type"] == "error"
+        client.close()
+        wait_for(lambda: not machine.changed())
+        if machine.counters()["sprung"] == sprung:
+            break
+    assert answer["type"] == "reply" and refusals > 5
+    machine.assert_unharmed()
+
+
+def test_writes_that_are_forbidden_mid_run_leave_the_interrupt_masked(serve, start_daemon):
+    machine = serve("zen4,cpus=2")
+    client = start_daemon(machine.backend).connect()
+    subscription = subscribe(client, "ibs-op")
+    machine.configure("read-only")
+    expect_pause(client, "ibs-op", 0, "forbidden")
+    machine.assert_unharmed()
+
+    machine.configure("-read-only")
+    expect_resumption(client, "ibs-op", 0)
+    unsubscribe(client, subscription)
+    wait_for(lambda: not machine.changed())
+    machine.assert_unharmed()
+
+
+@pytest.mark.parametrize("source", MACHINE_FOR)
+def test_all_is_given_back_for_a_suspend_and_taken_again_after(serve, start_daemon, source):
+    machine = serve(MACHINE_FOR[source])
+    daemon = start_daemon(machine.backend)
+    client = daemon.connect()
+    subscription = subscribe(client, source, cpus=[0])
+    expect_data(client, source, 0)
+
+    daemon.process.send_signal(signal.SIGUSR1)
+    expect_pause(client, source, 0, "suspended")
+    machine.assert_as_found()
+    writes = machine.counters()["writes"]
+    assert "sleep" in ask(daemon.connect(), source)["message"]
+    assert machine.counters()["writes"] == writes
+
+    machine.configure("resume")
+    daemon.process.send_signal(signal.SIGUSR2)
+    expect_resumption(client, source, 0)
+    unsubscribe(client, subscription)
+    machine.assert_as_found()
+
+
+def test_a_cpu_outside_the_cpuset_is_never_touched(serve, start_daemon, disguise):
+    # To a thread, a CPU that is present but can't be pinned to is what a cpuset makes of it.
+    outside = os.sysconf("SC_NPROCESSORS_CONF")
+    prefix, _ = disguise("/sys/devices/system/cpu/present", f"0-{outside}\n")
+    machine = serve(f"zen4,cpus={outside + 1}")
+    client = start_daemon(machine.backend, prefix=prefix).connect()
+    answer = ask(client, "ibs-op", cpus=[0, outside])
+    assert f"CPU {outside}" in answer["message"] and "cpuset" in answer["message"]
+
+    subscribe(client, "ibs-op")
+    expect_pause(client, "ibs-op", outside, "not-pinned")
+    expect_data(client, "ibs-op", 0)
+    assert machine.counters(outside)["accesses"] == 0
+
+
+def test_a_kernel_that_panics_on_taint_gets_no_write(serve, start_daemon, disguise):
+    prefix, _ = disguise("/proc/cmdline", "quiet panic_on_taint=0x24,nousertaint\n")
+    machine = serve("zen4,cpus=2")
+    client = start_daemon(machine.backend, prefix=prefix).connect()
+    for source in ("ibs-op", "lbr"):
+        assert "panic_on_taint" in ask(client, source)["message"]
+    assert machine.counters()["writes"] == 0
+
+
+def test_ibs_alone_is_given_back_while_an_unknown_nmi_would_panic(serve, start_daemon, disguise):
+    prefix, switch = disguise("/proc/sys/kernel/unknown_nmi_panic", "1\n")
+    machine = serve("zen4,cpus=2")
+    daemon = start_daemon(machine.backend, prefix=prefix)
+    client, branches = daemon.connect(), daemon.connect()
+    assert "unknown_nmi_panic" in ask(client, "ibs-op")["message"]
+    subscribe(branches, "lbr")
+
+    switch.write_text("0\n")
+    subscribe(client, "ibs-op")
+    switch.write_text("1\n")
+    for cpu in (0, 1):
+        expect_pause(client, "ibs-op", cpu, "forbidden")
+    assert [name for name in machine.changed() if "IBS" in name] == []
+    expect_data(branches, "lbr")
+
+    switch.write_text("0\n")
+    expect_resumption(client, "ibs-op", 0)
+    machine.assert_unharmed()
+
+
+@pytest.mark.parametrize("source", ["ibs-op", "ibs-fetch"])
+@pytest.mark.parametrize("defect", ["never-latches", "never-counts"])
+def test_ibs_that_never_latches_ends_the_subscription_with_the_reason(
+    serve, start_daemon, source, defect
+):
+    machine = serve(f"zen4,cpus=2,{defect}")
+    client = start_daemon(machine.backend).connect()
+    subscribe(client, source, rate=1000)
+    end = expect(client, "end")
+    assert (end["reason"], end["samples"]) == ("error", 0) and "never latched" in end["message"]
+    assert "never latched" in ask(client, source)["message"]
+    machine.assert_as_found()
+
+    subscribe(client, "lbr")
+
+
+def test_record_fails_on_ibs_that_never_latches(serve):
+    machine = serve("zen4,cpus=2,never-latches")
+    assert "never latched" in ibsctl("--backend", machine.backend, "record", status=1).stderr
+    machine.assert_as_found()
+
+
+def test_an_idle_cpu_is_not_taken_for_one_that_never_latches(serve, start_daemon):
+    machine = serve("zen4,cpus=2,idle")
+    client = start_daemon(machine.backend).connect()
+    subscribe(client, "ibs-op", rate=1000)
+    wait_for(lambda: machine.counters(0)["writes"] > 300)
+    machine.configure("-idle")
+    expect_data(client, "ibs-op")
+    assert client.all("end") == []
