@@ -11,7 +11,7 @@ enum field_kind {
 };
 
 struct field {
-	char key[32]; /* ,"name": as the writer copies it */
+	char key[32]; /* ,"name": as it stands in a line */
 	const char *name;
 	const char *const *words;
 	uint16_t offset; /* in struct sample */

@@ -1,6 +1,7 @@
 #include "delivery.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "pmu/ibs_decode.h"
 #include "record/writer.h"
@@ -12,7 +13,7 @@
 #define MOST_MARKS 65536U
 
 struct line {
-	const char *text; /* NULL until somebody wants it */
+	const char *text;
 	size_t head_size, size;
 };
 
@@ -21,7 +22,8 @@ struct parcel {
 	const struct snapshot *snapshot;
 	struct sample sample;
 	struct verdict verdict;
-	bool sound; /* an erratum may rule a latched sample out */
+	bool sound;       /* an erratum may rule a latched sample out */
+	uint32_t encoded; /* a bit for each line that is filled in */
 	struct line lines[VARIANT_COUNT];
 };
 
@@ -90,33 +92,56 @@ static struct verdict attribute(const struct delivery *delivery, const struct sn
 static void unpack(const struct delivery *delivery, const struct snapshot *snapshot,
 		   struct parcel *parcel)
 {
-	*parcel = (struct parcel){ .snapshot = snapshot };
+	explicit_bzero(&parcel->sample,
+		       sizeof(parcel->sample)); /* gcc makes memset a slow "rep stos" */
+	parcel->snapshot = snapshot;
+	parcel->verdict = (struct verdict){ 0 };
+	parcel->encoded = 0;
 	parcel->sound = decode(delivery->provider, snapshot, &parcel->sample);
 	if (parcel->sound)
 		parcel->verdict = attribute(delivery, snapshot, &parcel->sample);
 }
 
-static void encode(struct batch *batch, const struct sample *whole, unsigned variant,
-		   struct line *ret)
+static struct line write_line(struct batch *batch, const struct sample *sample)
 {
-	struct sample sample = *whole;
-	struct censored_lists room;
-
-	if (!(variant & VARIANT_RAW))
-		sample.raw = NULL;
-	if (!(variant & VARIANT_STACK))
-		sample.stack = NULL;
-	if (variant & VARIANT_CENSORED)
-		access_censor(&sample, &room);
 	if (!batch->text)
 		batch->text = g_malloc(BATCH_SIZE + SAMPLE_LINE_MAX);
 
 	char *text = batch->text + batch->used;
-	char *tail = sample_write_head(text, &sample);
-	char *end = sample_write_tail(tail, sample.weight);
+	char *tail = sample_write_head(text, sample);
+	char *end = sample_write_tail(tail, sample->weight);
 
-	*ret = (struct line){ text, (size_t)(tail - text), (size_t)(end - text) };
-	batch->used += ret->size;
+	batch->used += (size_t)(end - text);
+	return (struct line){ text, (size_t)(tail - text), (size_t)(end - text) };
+}
+
+static struct line write_censored(struct batch *batch, struct sample sample)
+{
+	struct censored_lists room;
+
+	access_censor(&sample, &room);
+	return write_line(batch, &sample);
+}
+
+static const struct line *encode(struct delivery *delivery, struct parcel *parcel, unsigned variant)
+{
+	struct batch *batch = &delivery->batches[variant];
+	struct sample *sample = &parcel->sample;
+
+	if (parcel->encoded & BIT32(variant))
+		return &parcel->lines[variant];
+
+	const struct ibs_registers *raw = sample->raw;
+	const uint64_t *stack = sample->stack;
+
+	sample->raw = variant & VARIANT_RAW ? raw : NULL;
+	sample->stack = variant & VARIANT_STACK ? stack : NULL;
+	parcel->lines[variant] = variant & VARIANT_CENSORED ? write_censored(batch, *sample)
+							    : write_line(batch, sample);
+	parcel->encoded |= BIT32(variant);
+	sample->raw = raw;
+	sample->stack = stack;
+	return &parcel->lines[variant];
 }
 
 static bool is_of_its_tasks(const struct subscription *subscription, const struct parcel *parcel)
@@ -211,15 +236,12 @@ static void send_thinned(struct subscription *subscription, const struct snapsho
 static void hand_over(struct delivery *delivery, struct subscription *subscription,
 		      struct parcel *parcel)
 {
-	struct line *line = &parcel->lines[subscription->variant];
+	const struct line *line = encode(delivery, parcel, subscription->variant);
 
 	if (subscription->owes_lost)
 		subscription_tell_drops(subscription);
 	if (parcel->verdict.process)
 		send_new_maps(subscription, parcel);
-	if (!line->text)
-		encode(&delivery->batches[subscription->variant], &parcel->sample,
-		       subscription->variant, line);
 
 	if (is_thinned(subscription, parcel->snapshot))
 		send_thinned(subscription, parcel->snapshot, line);

@@ -34,6 +34,32 @@ static void add_common_flags(GOptionContext *context, struct invocation *invocat
 	g_option_context_add_main_entries(context, flags, NULL);
 }
 
+static bool takes_value(const GOptionEntry *flags, char letter)
+{
+	for (; flags && flags->long_name; flags++)
+		if (flags->short_name == letter)
+			return flags->arg != G_OPTION_ARG_NONE;
+	return false;
+}
+
+/* GLib takes "-o FILE" but not "-oFILE", which getopt has taught everyone. */
+static char **detach_values(char **arguments, const GOptionEntry *flags)
+{
+	GPtrArray *words = g_ptr_array_new();
+
+	for (char **word = arguments; *word; word++) {
+		bool attached = (*word)[0] == '-' && (*word)[1] && (*word)[2] &&
+				takes_value(flags, (*word)[1]);
+
+		if (attached)
+			g_ptr_array_add(words,
+					(char *)g_intern_string((char[]){ '-', (*word)[1], '\0' }));
+		g_ptr_array_add(words, attached ? *word + 2 : *word);
+	}
+	g_ptr_array_add(words, NULL);
+	return (char **)g_ptr_array_free(words, FALSE);
+}
+
 static bool parse(struct invocation *invocation, const struct usage *usage,
 		  const GOptionEntry *flags, bool stop_at_operand)
 {
@@ -98,6 +124,7 @@ bool parse_flags(struct invocation *invocation, const struct usage *usage,
 	struct reason why;
 
 	g_set_prgname(name);
+	invocation->arguments = detach_values(invocation->arguments, flags);
 	if (!parse(invocation, usage, flags, false))
 		return false;
 	if (check_invocation(invocation, usage, &why) == 0)

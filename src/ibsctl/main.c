@@ -82,7 +82,8 @@ static int flush_standard_output(int status)
 
 int main(int argc UNUSED, char **argv)
 {
-	struct invocation invocation = { .arguments = argv, .program = split_off_program(argv) };
+	/* Static, as what the parsers allocate lasts as long as the program. */
+	static struct invocation invocation;
 	g_autofree char *summary = describe_commands();
 	const struct usage usage = {
 		.operands = "COMMAND ...",
@@ -99,6 +100,8 @@ int main(int argc UNUSED, char **argv)
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)signal(SIGXFSZ, SIG_IGN);
 
+	invocation.arguments = argv;
+	invocation.program = split_off_program(argv);
 	if (!parse_leading_flags(&invocation, &usage))
 		return EXIT_USAGE;
 	return flush_standard_output(run_command(&invocation));

@@ -92,8 +92,11 @@ void msr_note(struct msr_backend *backend, unsigned cpu, const char *format, ...
 
 bool msr_is_own_code(const struct msr_backend *backend, uint64_t address)
 {
-	for (size_t i = 0; i < backend->own_code_count; i++)
-		if (address >= backend->own_code[i].start && address < backend->own_code[i].end)
-			return true;
-	return false;
+	bool found = false;
+
+	/* Most samples ask, so without a branch for each range. */
+	for (const struct address_range *range = backend->own_code;
+	     range < backend->own_code + backend->own_code_count; range++)
+		found |= address - range->start < range->end - range->start;
+	return found;
 }

@@ -2,49 +2,23 @@
 
 #include <string.h>
 
-#include "record/fields.h"
+#include "digits.h"
+#include "field_lists.h"
 
 #define PUT(out, literal) ((char *)mempcpy(out, literal, sizeof(literal) - 1))
 
-static const char hex_digits[] = "0123456789abcdef";
-
-static unsigned decimal_length(uint64_t value)
+static inline char *put_address(char *out, uint64_t value)
 {
-	unsigned length = 1;
-
-	for (; value >= 10000; value /= 10000)
-		length += 4;
-	return length + (value >= 10) + (value >= 100) + (value >= 1000);
+	return PUT(put_hex(PUT(out, "\"0x"), value), "\"");
 }
 
-static char *put_decimal(char *out, uint64_t value)
+/* After its key, which an absent flag takes back. Flags are too random to branch on. */
+static inline char *put_flag(char *key, char *out, enum flag flag)
 {
-	char *end = out + decimal_length(value);
-	char *p = end;
+	static const char texts[][8] = { [FLAG_NO] = "false", [FLAG_YES] = "true" };
 
-	for (; value >= 100; value /= 100) {
-		unsigned pair = (unsigned)(value % 100);
-
-		*--p = (char)('0' + pair % 10);
-		*--p = (char)('0' + pair / 10);
-	}
-	*--p = (char)('0' + value % 10);
-	if (value >= 10)
-		*--p = (char)('0' + value / 10);
-	return end;
-}
-
-static char *put_address(char *out, uint64_t value)
-{
-	out = PUT(out, "\"0x");
-	for (int shift = (63 - __builtin_clzll(value | 1)) & ~3; shift >= 0; shift -= 4)
-		*out++ = hex_digits[(value >> shift) & 0xf];
-	return PUT(out, "\"");
-}
-
-static char *put_flag(char *out, enum flag flag)
-{
-	return flag == FLAG_YES ? PUT(out, "true") : PUT(out, "false");
+	memcpy(out, texts[flag], sizeof(texts[flag]));
+	return flag ? out + strlen("false") - (flag == FLAG_YES) : key;
 }
 
 static char *put_word(char *out, const char *word)
@@ -55,16 +29,21 @@ static char *put_word(char *out, const char *word)
 	return PUT(out, "\"");
 }
 
+static bool is_plain(unsigned char c)
+{
+	return c >= ' ' && c <= '~' && c != '"' && c != '\\';
+}
+
 static char *put_valid_text(char *out, const char *text, size_t length)
 {
 	*out++ = '"';
 	for (size_t i = 0; i < length; i++) {
 		unsigned char c = (unsigned char)text[i];
 
-		if (c < 0x20 || c == 0x7f || c == '"' || c == '\\') {
+		if (c < 0x80 && !is_plain(c)) {
 			out = PUT(out, "\\u00");
-			*out++ = hex_digits[c >> 4];
-			*out++ = hex_digits[c & 0xf];
+			*out++ = (char)('0' + (c >> 4));
+			out = put_hex(out, c & 0xfU);
 		} else {
 			*out++ = (char)c;
 		}
@@ -75,47 +54,39 @@ static char *put_valid_text(char *out, const char *text, size_t length)
 /* The kernel cuts a task's name at a byte, which may be inside a character. */
 static char *put_comm(char *out, const char *comm)
 {
-	size_t length = strnlen(comm, MAX_COMM);
+	size_t plain = 0;
 
-	if (g_utf8_validate_len(comm, length, NULL))
-		return put_valid_text(out, comm, length);
+	for (; plain < MAX_COMM && is_plain((unsigned char)comm[plain]); plain++)
+		out[plain + 1] = comm[plain];
+	if (plain == MAX_COMM || !comm[plain]) {
+		out[0] = out[plain + 1] = '"';
+		return out + plain + 2;
+	}
 
-	g_autofree char *valid = g_utf8_make_valid(comm, (gssize)length);
+	g_autofree char *valid = g_utf8_make_valid(comm, (gssize)strnlen(comm, MAX_COMM));
 	return put_valid_text(out, valid, strlen(valid));
 }
 
-/* Copying the whole padded key is two vector moves; its exact length would be a call. */
-static char *put_key(char *out, const struct field *field)
-{
-	memcpy(out, field->key, sizeof(field->key));
-	return out + field->key_length;
-}
+#define KEY(name) PUT(out, ",\"" name "\":")
+#define NUMBER(name, member) \
+	out = sample->member.present ? put_decimal(KEY(name), sample->member.value) : out;
+#define ADDRESS(name, member) \
+	out = sample->member.present ? put_address(KEY(name), sample->member.value) : out;
+#define FLAG(name, member) out = put_flag(out, KEY(name), sample->member);
+#define WORD(name, member, words) \
+	out = sample->member ? put_word(KEY(name), (words)[sample->member]) : out;
 
-static char *put_field(char *out, const struct field *field, const void *member)
-{
-	const struct number *number = member;
-	const uint8_t *byte = member;
-
-	switch (field->kind) {
-	case FIELD_NUMBER:
-		return number->present ? put_decimal(put_key(out, field), number->value) : out;
-	case FIELD_ADDRESS:
-		return number->present ? put_address(put_key(out, field), number->value) : out;
-	case FIELD_FLAG:
-		return *byte ? put_flag(put_key(out, field), (enum flag) * byte) : out;
-	case FIELD_WORD:
-		return *byte ? put_word(put_key(out, field), field->words[*byte]) : out;
+#define DEFINE_WRITER(function, fields)                               \
+	static char *function(char *out, const struct sample *sample) \
+	{                                                             \
+		fields return out;                                    \
 	}
-	return out;
-}
 
-static char *put_fields(char *out, const struct field_table *table, const struct sample *sample)
-{
-	for (size_t i = 0; i < table->count; i++)
-		out = put_field(out, &table->fields[i],
-				(const char *)sample + table->fields[i].offset);
-	return out;
-}
+DEFINE_WRITER(put_common, COMMON_FIELDS)
+DEFINE_WRITER(put_op, OP_FIELDS)
+DEFINE_WRITER(put_fetch, FETCH_FIELDS)
+DEFINE_WRITER(put_mem, MEM_FIELDS)
+DEFINE_WRITER(put_branch, BRANCH_FIELDS)
 
 /* Every member starts with a comma; the first one's becomes the opening bracket. */
 static char *enclose(char *start, char *end, const char brackets[2])
@@ -127,9 +98,10 @@ static char *enclose(char *start, char *end, const char brackets[2])
 	return end;
 }
 
-static char *put_object(char *out, const struct field_table *table, const struct sample *sample)
+static char *put_object(char *out, char *(*put_fields)(char *, const struct sample *),
+			const struct sample *sample)
 {
-	return enclose(out, put_fields(out, table, sample), "{}");
+	return enclose(out, put_fields(out, sample), "{}");
 }
 
 static char *put_branches(char *start, const struct branch *branches, size_t count)
@@ -139,8 +111,7 @@ static char *put_branches(char *start, const struct branch *branches, size_t cou
 	for (const struct branch *branch = branches; branch < branches + count; branch++) {
 		out = put_address(PUT(out, ",{\"from\":"), branch->from);
 		out = put_address(PUT(out, ",\"to\":"), branch->to);
-		if (branch->mispredicted)
-			out = put_flag(PUT(out, ",\"mispredicted\":"), branch->mispredicted);
+		out = put_flag(out, KEY("mispredicted"), branch->mispredicted);
 		if (branch->has_cycles)
 			out = put_decimal(PUT(out, ",\"cycles\":"), branch->cycles);
 		if (branch->type)
@@ -175,15 +146,14 @@ static char *put_raw(char *start, const struct ibs_registers *raw)
 char *sample_write_head(char *out, const struct sample *sample)
 {
 	out = put_word(PUT(out, "{\"type\":"), source_names[sample->source]);
-	out = put_fields(out, &common_fields, sample);
+	out = put_common(out, sample);
 	if (sample->comm)
 		out = put_comm(PUT(out, ",\"comm\":"), sample->comm);
-	out = put_fields(out, sample->source == SOURCE_IBS_FETCH ? &fetch_fields : &op_fields,
-			 sample);
+	out = sample->source == SOURCE_IBS_FETCH ? put_fetch(out, sample) : put_op(out, sample);
 	if (sample->mem.op)
-		out = put_object(PUT(out, ",\"mem\":"), &mem_fields, sample);
+		out = put_object(PUT(out, ",\"mem\":"), put_mem, sample);
 	if (sample->branch.taken)
-		out = put_object(PUT(out, ",\"branch\":"), &branch_fields, sample);
+		out = put_object(PUT(out, ",\"branch\":"), put_branch, sample);
 	if (sample->branches)
 		out = put_branches(PUT(out, ",\"branches\":"), sample->branches,
 				   MIN(sample->branch_count, MAX_BRANCHES));

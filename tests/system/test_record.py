@@ -47,6 +47,7 @@ def test_no_invalid_field_reaches_a_client(model, source):
         (["--raw"], lambda sample: sample["raw"]["IBS_OP_RIP"] == sample.get("ip")
          or "ip" not in sample),
         (["--cpu", "1, 3"], lambda sample: sample["cpu"] in (1, 3)),
+        (["-C2"], lambda sample: sample["cpu"] == 2),
     ],
 )
 def test_a_flag_holds_for_every_sample(flags, holds):

@@ -1,0 +1,115 @@
+/*
+ * Usage: theft nothing|bare|poller RATE CPU OTHER_CPU
+ *
+ * A thread spins on CPU and adds up the moments in which it did not run: interrupts, switches and
+ * all. Beside it runs nothing, a bare loop, or ibsd's poller, both on the timer's registers.
+ */
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "base/clock.h"
+#include "bench.h"
+#include "pmu/ibs_registers.h"
+#include "sampler/poller.h"
+#include "sampler/window.h"
+#include "sim/timer.h"
+
+#define SPAN_NS (500 * NS_PER_MS)
+
+/* A shorter gap is the loop itself; a longer one is some other task, or the hypervisor. */
+#define SHORTEST_GAP_NS 300U
+#define LONGEST_GAP_NS  (200 * NS_PER_US)
+
+#define MSR_APERF UINT32_C(0xe8)
+#define MSR_LVT   UINT32_C(0x850)
+
+static unsigned cpu;
+static uint32_t rate;
+static atomic_bool done;
+
+static void *spin(void *userdata)
+{
+	uint64_t *stolen = userdata;
+
+	need(pin_to_cpu(cpu), NULL);
+	for (uint64_t before = monotonic_ns(), end = before + SPAN_NS, now; before < end; before = now) {
+		now = monotonic_ns();
+		if (now - before > SHORTEST_GAP_NS && now - before < LONGEST_GAP_NS)
+			*stolen += now - before;
+	}
+	done = true;
+	return NULL;
+}
+
+static void poll_once(struct msr_backend *timer, uint64_t distance)
+{
+	const uint64_t longest = IBS_OP_CTL_MAX_CNT | IBS_OP_CTL_MAX_CNT_EXT;
+	uint64_t value = 0;
+
+	(void)msr_read(timer, cpu, MSR_IBS_OP_CTL, &value);
+	if (value & IBS_OP_CTL_VALID)
+		(void)msr_read(timer, cpu, MSR_IBS_OP_RIP, &value);
+	(void)msr_read(timer, cpu, MSR_APERF, &value);
+	(void)msr_read(timer, cpu, MSR_LVT, &value);
+	need(msr_write(timer, cpu, MSR_IBS_OP_CTL, longest | IBS_OP_CTL_ENABLE | field_put(IBS_OP_CTL_CUR_CNT, BIT64(27) - 16 - distance)), NULL);
+}
+
+/* The same sleeps and register accesses as a poller's, and nothing else. */
+static void *loop_bare(void *unused UNUSED)
+{
+	CLEANUP(msr_backend_free) struct msr_backend *timer = timer_backend_new();
+	struct random random = { 1 };
+
+	need(pin_to_cpu(cpu), NULL);
+	(void)prctl(PR_SET_TIMERSLACK, 1UL);
+	(void)pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 });
+	for (uint64_t due = monotonic_ns(); !done;) {
+		uint64_t length = window_jitter(NS_PER_S / rate, &random);
+		struct timespec until = timespec_of(due += length);
+
+		poll_once(timer, 1 + random_below(&random, length * 11 / 10));
+		(void)clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+	}
+	return NULL;
+}
+
+static void ignore(const struct snapshot *snapshot UNUSED, void *userdata UNUSED)
+{
+}
+
+static void *loop_poller(void *unused UNUSED)
+{
+	CLEANUP(provider_free) struct provider *provider = NULL;
+	struct demand demand = { .cpus_named = true, .setting.rate = rate };
+	struct reason why;
+
+	cpuset_add(&demand.cpus, cpu);
+	need(poller_provider_new(timer_backend_new(), NULL, &provider, &why), &why);
+	need(provider->ops->start(provider, &demand, &why), &why);
+	while (!done) {
+		g_usleep(16000);
+		provider->ops->drain(provider, ignore, NULL);
+	}
+	provider->ops->stop(provider, &demand);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	uint64_t stolen = 0;
+	GThread *thief = NULL;
+
+	need(argc == 5 ? pin_to_cpu((unsigned)strtoul(argv[4], NULL, 10)) : -EINVAL, NULL);
+	rate = (uint32_t)strtoul(argv[2], NULL, 10);
+	cpu = (unsigned)strtoul(argv[3], NULL, 10);
+	if (strcmp(argv[1], "nothing") != 0)
+		thief = g_thread_new("thief", strcmp(argv[1], "bare") == 0 ? loop_bare : loop_poller, NULL);
+	g_usleep(100000);
+	g_thread_join(g_thread_new("victim", spin, &stolen));
+	if (thief)
+		g_thread_join(thief);
+	return print_result(json_pack("{sf}", "stolen", (double)stolen / (double)SPAN_NS));
+}
