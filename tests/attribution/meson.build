@@ -8,7 +8,7 @@ executable('referee', 'referee.c', c_args: strict, dependencies: [task_part, sim
 empty_object = custom_target(
   input: 'empty.bpf.c', output: 'empty.bpf.o', depfile: 'empty.bpf.d', command: compile_bpf,
 )
-executable('switch-cost', 'switch_cost.c',
+switch_cost = executable('switch-cost', 'switch_cost.c',
   c_args: [strict, '-DEMPTY_OBJECT="@0@"'.format(empty_object.full_path())],
   include_directories: include_directories('../../src'),
   link_depends: empty_object,
