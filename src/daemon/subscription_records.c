@@ -43,15 +43,24 @@ static struct request request_in_force(const struct subscription *subscription)
 	return request;
 }
 
+static json_t *wall_time(void)
+{
+	char seconds[sizeof("2000-01-01T00:00:00")];
+	struct timespec now;
+	struct tm parts;
+
+	(void)clock_gettime(CLOCK_REALTIME, &now);
+	(void)strftime(seconds, sizeof(seconds), "%FT%T", gmtime_r(&now.tv_sec, &parts));
+	return json_sprintf("%s.%06ldZ", seconds, now.tv_nsec / (long)NS_PER_US);
+}
+
 static void describe_host(json_t *record)
 {
-	g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-	g_autofree char *wall_time = g_date_time_format_iso8601(now);
 	g_autofree char *boot_id = read_text("/proc/sys/kernel/random/boot_id");
 	struct utsname system;
 
 	json_object_set_new(record, "time", json_count(monotonic_ns()));
-	set_text(record, "wall_time", wall_time);
+	json_object_set_new(record, "wall_time", wall_time());
 	set_text(record, "kernel", uname(&system) == 0 ? system.release : NULL);
 	set_text(record, "boot_id", boot_id);
 }
