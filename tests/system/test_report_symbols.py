@@ -216,6 +216,16 @@ def test_jit_code_is_named_by_its_perf_map(tmp_path):
     assert names(text, "--symfs", tmp_path) == (expected, "")
 
 
+def test_function_ends_where_another_or_a_new_mapping_begins(tmp_path):
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / f"tmp/perf-{PID}.map").write_text("7000 70 outer\n7020 10 inner\n")
+    sweep = [sample(address) for address in range(0x7000, 0x7070)]
+    later = mapping(0x7050, 0x7060, tmp_path / "missing")
+    text = recording([*sweep, later, *sweep, *sweep[::-1]], [mapping(0x7000, 0x8000, "//anon")])
+    rows = named(text, "--symfs", tmp_path)[0]["rows"]
+    assert [(row["symbol"], row["samples"]) for row in rows[:2]] == [("outer", 256), ("inner", 48)]
+
+
 @needs_root
 def test_kernel_names_are_used_only_for_their_own_boot():
     found = re.search(r"^(f\w+) T schedule$", pathlib.Path("/proc/kallsyms").read_text(), re.M)

@@ -286,9 +286,9 @@ def all_kinds(name):
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_hostile_names_stay_text(view):
-    name = 'a\x1b[2J\x9b\r\n\t"%s%n\\b'
+    name = 'a\x1b[2J\x9b\r\n\t"%s%n\\\u202eb'
     shown = ibsctl("report", view, input=all_kinds(name).encode(), text=False).stdout.decode()
-    assert 'a?[2J????"%s%n\\b' in shown
+    assert 'a?[2J????"%s%n\\?b' in shown
     assert all(c == "\n" or not unicodedata.category(c).startswith("C") for c in shown)
     row = report(view, all_kinds(name))["rows"][0]
     assert row.get("offsets", [row])[0]["symbol"] == name

@@ -8,12 +8,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "cache.h"
 #include "intervals.h"
 #include "objects.h"
 
-#define CACHE_BITS        16U
-#define CACHE_WAYS        4U
-#define GOLDEN_RATIO      UINT64_C(0x9e3779b97f4a7c15)
+#define CODE_BLOCK        128U /* addresses that look for their function in the same slot */
 #define MAX_WARNINGS      10U
 #define MAPPINGS_PER_FILE 8U /* more than a loader makes of one file and its bss */
 
@@ -35,13 +34,6 @@ struct place {
 	bool translated; /* the address is the file's own */
 };
 
-struct cache_entry {
-	uint64_t address;
-	uint32_t pid;
-	uint32_t generation;
-	struct located located;
-};
-
 struct symbols {
 	const char *symfs;
 	const char *boot_id;
@@ -60,7 +52,9 @@ struct symbols {
 	struct image *kernel, *unknown;
 
 	uint32_t generation; /* of the maps; older cache entries are void */
-	struct cache_entry cache[(1U << CACHE_BITS) + CACHE_WAYS - 1];
+	bool has_labels;
+	struct cache by_address;
+	struct cache by_function; /* a program has few, so this one stays in the CPU's cache */
 };
 
 static void process_free(void *data)
@@ -294,6 +288,7 @@ void symbols_add_range(struct symbols *symbols, const struct named_range *range)
 	struct label label = { symbol, { keep_text(symbols, range->file), range->line } };
 	intervals_put(process_for(symbols, range->pid)->labels, range->start, range->end,
 		      keep(symbols, &label, sizeof(label)));
+	symbols->has_labels = true;
 	symbols->generation++;
 }
 
@@ -340,7 +335,8 @@ static struct place resolve(struct symbols *symbols, uint32_t pid, uint64_t addr
 	} else if (!mapping || image->pid != UNKNOWN_PID) {
 		location->function = image_symbol(image, address);
 	} else {
-		const struct binary *binary = image_binary(image);
+		/* A broken stack can point into any file, which is then not worth a warning. */
+		const struct binary *binary = mapping->data ? NULL : image_binary(image);
 
 		location->address = address - mapping->start + mapping->offset;
 		place.translated = binary && binary_code_address(binary, location->address,
@@ -351,20 +347,19 @@ static struct place resolve(struct symbols *symbols, uint32_t pid, uint64_t addr
 	return place;
 }
 
-struct located symbols_locate_function(struct symbols *symbols, uint32_t pid, uint64_t address)
+/* All processes can share the kernel's cache entries. */
+static uint32_t owner_of(const struct symbols *symbols, uint32_t pid, uint64_t address)
 {
-	if (is_kernel_address(address) && g_hash_table_size(symbols->labelled) == 0)
-		pid = UNKNOWN_PID; /* all processes can share the entry */
+	return is_kernel_address(address) && !symbols->has_labels ? UNKNOWN_PID : pid;
+}
 
-	uint64_t slot = (address ^ (uint64_t)pid << 40) * GOLDEN_RATIO >> (64 - CACHE_BITS);
-	struct cache_entry *entry = &symbols->cache[slot];
-	for (unsigned way = 1; entry->generation == symbols->generation; way++, entry++) {
-		if (entry->address == address && entry->pid == pid)
-			return entry->located;
-		if (way == CACHE_WAYS)
-			break;
-	}
-	process_for(symbols, pid)->located_in = symbols->generation;
+const struct location *symbols_locate(struct symbols *symbols, uint32_t pid, uint64_t address)
+{
+	struct cache_entry *entry;
+
+	pid = owner_of(symbols, pid, address);
+	if (cache_find(&symbols->by_address, symbols->generation, pid, address, address, &entry))
+		return entry->located.location;
 
 	struct place wanted = resolve(symbols, pid, address);
 	struct place *place = g_hash_table_lookup(symbols->places, &wanted);
@@ -372,15 +367,59 @@ struct located symbols_locate_function(struct symbols *symbols, uint32_t pid, ui
 		place = g_memdup2(&wanted, sizeof(wanted));
 		g_hash_table_add(symbols->places, place);
 	}
-	*entry = (struct cache_entry){
-		address, pid, symbols->generation, { &place->location, place->location.function }
-	};
-	return entry->located;
+	process_for(symbols, pid)->located_in = symbols->generation;
+	*entry = (struct cache_entry){ address,
+				       address,
+				       pid,
+				       symbols->generation,
+				       { &place->location, place->location.function } };
+	return &place->location;
 }
 
-const struct location *symbols_locate(struct symbols *symbols, uint32_t pid, uint64_t address)
+/* Widens @entry from one address to all around it that are sure to be in the same function. */
+static bool widen(const struct symbols *symbols, struct cache_entry *entry)
 {
-	return symbols_locate_function(symbols, pid, address).location;
+	const struct location *location = entry->located.location;
+	uint64_t address = entry->first;
+
+	if (!location->function || symbols->has_labels)
+		return false;
+
+	const struct interval *code =
+		symtab_interval(image_of(location->object)->symtab, location->address);
+	if (!code || code->value != location->function)
+		return false;
+
+	uint64_t before = location->address - code->start;
+	uint64_t after = code->end - 1 - location->address;
+	if (!is_kernel_address(address)) {
+		const struct interval *mapped =
+			intervals_floor(find_process(symbols, entry->pid)->mappings, address);
+
+		before = MIN(before, address - mapped->start);
+		after = MIN(after, mapped->end - 1 - address);
+	}
+	entry->first -= before;
+	entry->last += after;
+	return true;
+}
+
+struct located symbols_locate_function(struct symbols *symbols, uint32_t pid, uint64_t address)
+{
+	struct cache_entry *entry;
+
+	pid = owner_of(symbols, pid, address);
+	if (cache_find(&symbols->by_function, symbols->generation, pid, address / CODE_BLOCK,
+		       address, &entry))
+		return entry->located;
+
+	const struct location *location = symbols_locate(symbols, pid, address);
+	struct cache_entry found = {
+		address, address, pid, symbols->generation, { location, location->function }
+	};
+	if (widen(symbols, &found))
+		*entry = found;
+	return found.located;
 }
 
 /*

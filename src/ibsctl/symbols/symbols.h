@@ -91,7 +91,7 @@ struct located {
 	const struct symbol *function;
 };
 
-/* For those who want only location->function, and would miss the CPU's cache to read it there. */
+/* Faster where only the function matters. If there is one, the location is any within it. */
 struct located symbols_locate_function(struct symbols *symbols, uint32_t pid, uint64_t address);
 
 /* NULL for the kernel and for an address that nothing maps. */

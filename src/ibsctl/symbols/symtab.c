@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "intervals.h"
-
 struct symtab {
 	const struct object *object;
 	GTree *by_address;
@@ -77,6 +75,13 @@ static const char *readable_name(struct symtab *symtab, const char *linkage_name
 	const char *name = g_string_chunk_insert(symtab->names, demangled);
 	free(demangled);
 	return name;
+}
+
+const struct interval *symtab_interval(struct symtab *symtab, uint64_t address)
+{
+	const struct interval *interval = intervals_floor(symtab->by_address, address);
+
+	return interval && address < interval->end ? interval : NULL;
 }
 
 const struct symbol *symtab_find(struct symtab *symtab, uint64_t address)

@@ -1,6 +1,7 @@
 /* The symbols of one object, by address. */
 #pragma once
 
+#include "intervals.h"
 #include "symbols.h"
 
 struct symtab;
@@ -13,5 +14,7 @@ void symtab_add(struct symtab *symtab, uint64_t start, uint64_t end, const char 
 /* The same, but of several names for one range the plainest stays: "malloc", not "__libc_malloc".
  */
 void symtab_add_alias(struct symtab *symtab, uint64_t start, uint64_t end, const char *name);
+/* The stretch of one symbol that holds @address, unbroken by others; or NULL. */
+const struct interval *symtab_interval(struct symtab *symtab, uint64_t address);
 /* NULL between symbols. */
 const struct symbol *symtab_find(struct symtab *symtab, uint64_t address);

@@ -31,10 +31,14 @@ static bool is_available(const struct feed *feed, enum source_id source)
 	return json_is_true(json_object_get(source_entry(feed, source), "available"));
 }
 
+static int source_of(const json_t *record)
+{
+	return parse_name(json_text_at(record, "source", ""), source_names, SOURCE_COUNT);
+}
+
 static enum source_id default_source(const json_t *hello)
 {
-	const char *name = json_text_at(json_object_get(hello, "default"), "source", "");
-	int source = parse_name(name, source_names, SOURCE_COUNT);
+	int source = source_of(json_object_get(hello, "default"));
 
 	return source < 0 ? SOURCE_IBS_OP : (enum source_id)source;
 }
@@ -137,9 +141,18 @@ static void note_answer(struct feed *feed, const json_t *answer)
 	channel->asked = channel->subscription != 0;
 }
 
+static void note_start(struct feed *feed, const json_t *start)
+{
+	int source = source_of(start);
+
+	if (source >= 0)
+		(void)refuse(&feed->channels[source].trouble, 0, "%s",
+			     json_text_at(start, "warning", json_text_at(start, "notice", "")));
+}
+
 static void note_state(struct feed *feed, const json_t *state)
 {
-	int source = parse_name(json_text_at(state, "source", ""), source_names, SOURCE_COUNT);
+	int source = source_of(state);
 
 	if (source < 0)
 		return;
@@ -166,6 +179,8 @@ void feed_note(struct feed *feed, const char *type, const json_t *record)
 {
 	if (strcmp(type, "reply") == 0 || strcmp(type, "error") == 0)
 		note_answer(feed, record);
+	else if (strcmp(type, "start") == 0)
+		note_start(feed, record);
 	else if (strcmp(type, "state") == 0)
 		note_state(feed, record);
 	else if (strcmp(type, "end") == 0)

@@ -27,5 +27,5 @@ void feed_note(struct feed *feed, const char *type, const json_t *record);
 
 /* Subscribes to what @view needs, unless that has been asked for. */
 int feed_serve(struct feed *feed, const struct view *view, struct reason *why);
-/* Why @view's source is refused, paused or over; or NULL. */
+/* Why @view's source is a stand-in, refused, paused or over; or NULL. */
 const char *feed_trouble(const struct feed *feed, const struct view *view);
