@@ -123,6 +123,8 @@ static uid_t owner_of(struct process *process)
 	struct processes *table = process->table;
 	uid_t owner;
 
+	if (process->owner_read_at < table->whole_since)
+		process->owner = NO_OWNER; /* it may have become another program unnoticed */
 	if (process->until != NOT_REPLACED || process->owner_read_at >= process->sampled_until)
 		return process->owner;
 

@@ -117,6 +117,11 @@ static struct process *find_or_discover(struct processes *table, uint32_t pid)
 	return process;
 }
 
+static bool missed_news(const struct process *process)
+{
+	return MAX(process->since, process->read_at) < process->table->whole_since;
+}
+
 /* A process that is gone keeps what it had. */
 static void refresh_space(struct process *process)
 {
@@ -131,6 +136,8 @@ static void refresh_space(struct process *process)
 	space_begin(&fresh, process->space.history ? process->table->known_until : process->since);
 	space_clear(&process->space);
 	process->space = fresh;
+	if (missed_news(process))
+		read_comm(process, process->pid);
 	process->read_at = monotonic_ns();
 }
 
@@ -148,7 +155,7 @@ static void apply_fork(struct processes *table, const struct news_item *item)
 	struct process *child = begin(table, item->pid, item->time, parent);
 
 	set_comm(child, item->tid, comm);
-	if (parent && parent->stale)
+	if (parent && (parent->stale || missed_news(parent)))
 		refresh_space(parent);
 	if (parent)
 		space_copy(&child->space, &parent->space);
@@ -211,11 +218,6 @@ static gboolean sweep_thread(void *tid, void *pointer, void *userdata UNUSED)
 
 	thread->expired = !procfs_exists(GPOINTER_TO_UINT(tid));
 	return expired;
-}
-
-static bool missed_news(const struct process *process)
-{
-	return MAX(process->since, process->read_at) < process->table->whole_since;
 }
 
 static gboolean sweep_process(void *pid UNUSED, void *pointer, void *userdata UNUSED)

@@ -8,6 +8,7 @@
 
 #define SHORTEST_PERIOD_NS (10 * NS_PER_US) /* the kernel raises any below it */
 #define LAG_STEP_NS        32U
+#define MOST_SILENT_ROUNDS 64U
 
 /*
  * On Linux 6.16 and 6.17, a cpu-clock event that PERF_EVENT_IOC_REFRESH stops from its own
@@ -32,7 +33,7 @@ int alarm_open(struct alarm *alarm, unsigned cpu, bool one_shot)
 		.clockid = CLOCK_MONOTONIC,
 	};
 
-	*alarm = (struct alarm){ .one_shot = one_shot };
+	*alarm = (struct alarm){ .one_shot = one_shot, .cpu = cpu };
 	return perf_ring_open(&attr, cpu, 1, &alarm->ring);
 }
 
@@ -77,6 +78,7 @@ bool alarm_has_fired(struct alarm *alarm)
 
 		struct alarm_sample sample = parse_sample(header);
 
+		alarm->silent_rounds = 0;
 		if (alarm->one_shot)
 			alarm->running = false;
 		if (alarm->fired || sample.task.time < alarm->earliest)
@@ -88,12 +90,24 @@ bool alarm_has_fired(struct alarm *alarm)
 	return alarm->fired;
 }
 
+/* An event falls silent for good when its CPU goes offline, however briefly. */
+static void revive(struct alarm *alarm)
+{
+	struct alarm fresh;
+
+	alarm->silent_rounds = 0;
+	if (alarm_open(&fresh, alarm->cpu, alarm->one_shot) < 0)
+		return;
+	alarm_close(alarm);
+	*alarm = fresh;
+}
+
 int alarm_set(struct alarm *alarm, uint64_t now, uint64_t delay)
 {
+	if (!alarm_has_fired(alarm) && ++alarm->silent_rounds > MOST_SILENT_ROUNDS)
+		revive(alarm);
+
 	int fd = perf_ring_fd(alarm->ring);
-
-	(void)alarm_has_fired(alarm);
-
 	uint64_t *lag = &alarm->lags[alarm->running];
 	bool in_time = delay >= SHORTEST_PERIOD_NS + *lag;
 	uint64_t period = in_time ? delay - *lag : SHORTEST_PERIOD_NS;

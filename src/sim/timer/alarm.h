@@ -14,6 +14,8 @@ struct alarm {
 	struct perf_ring *ring; /* NULL while closed */
 	bool one_shot;          /* the kernel stops the event after each sample */
 	bool running;
+	unsigned cpu;
+	unsigned silent_rounds;
 
 	uint64_t due, earliest;
 	/* From our call to the interrupt, beyond the period; for a stopped and a running event. */
@@ -30,7 +32,7 @@ bool alarm_one_shot_is_safe(const char *release);
 int alarm_open(struct alarm *alarm, unsigned cpu, bool one_shot);
 void alarm_close(struct alarm *alarm);
 
-/* Forgets the last sample, and takes one @delay after @now. At most two system calls. */
+/* Forgets the last sample, and takes one @delay after @now. Two system calls, or one. */
 int alarm_set(struct alarm *alarm, uint64_t now, uint64_t delay);
 
 /* Whether alarm->sample has been taken. No system call. */

@@ -64,12 +64,30 @@ TEST(a_periodic_alarm_fires_in_every_round)
 	fires_in_every_round(false);
 }
 
+TEST(an_event_that_has_fallen_silent_is_replaced)
+{
+	struct alarm alarm;
+	unsigned rounds = 0;
+
+	if (alarm_open(&alarm, (unsigned)sched_getcpu(), false) < 0)
+		skip();
+	alarm.running = true; /* though the kernel has it stopped */
+	for (; !alarm_has_fired(&alarm); rounds++) {
+		assert_true(rounds < 1000);
+		assert_int_equal(alarm_set(&alarm, monotonic_ns(), 100 * NS_PER_US), 0);
+		g_usleep(500);
+	}
+	assert_true(rounds > 10);
+	alarm_close(&alarm);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(kernels_that_deadlock_get_no_one_shot),
 		cmocka_unit_test(a_one_shot_alarm_fires_in_every_round),
 		cmocka_unit_test(a_periodic_alarm_fires_in_every_round),
+		cmocka_unit_test(an_event_that_has_fallen_silent_is_replaced),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -160,6 +160,7 @@ TEST(a_long_history_or_a_gap_in_the_news_is_mended_from_proc)
 		processes_sweep(table);
 		assert_false(space_has_code(process_space(process), 30 << 12));
 		assert_true(space_has_code(process_space(process), (uintptr_t)with_shell));
+		assert_string_equal(process_comm(process, self), gap ? "task_process" : "busy");
 	}
 }
 
@@ -261,6 +262,17 @@ TEST(an_owner_is_never_inherited_and_gets_no_guest)
 	assert_true(task_filter_takes(&(struct task_filter){ 0 }, NULL));
 }
 
+TEST(an_owner_is_forgotten_once_news_went_missing)
+{
+	TABLE;
+	struct process *shell = processes_find(table, SHELL, 20);
+
+	shell->owner = 1000;
+	shell->owner_read_at = 20;
+	table->whole_since = 30;
+	assert_false(takes(&(struct task_filter){ .owned = true, .owner = 1000 }, table, SHELL));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -276,6 +288,7 @@ int main(void)
 		cmocka_unit_test(a_pid_must_exist_and_be_the_owners),
 		cmocka_unit_test(a_cgroup_takes_those_below_it_and_no_namesake),
 		cmocka_unit_test(an_owner_is_never_inherited_and_gets_no_guest),
+		cmocka_unit_test(an_owner_is_forgotten_once_news_went_missing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
