@@ -17,7 +17,7 @@
 
 struct score {
 	struct tasks *tasks;
-	uint64_t samples, right, exact, wrong_exact; /* of those that a client would get */
+	uint64_t samples, right, unknown, exact, wrong_exact; /* of those that a client would get */
 	uint64_t self, wrong_self, spent_ns;
 	GArray *time_errors;
 };
@@ -58,6 +58,7 @@ static void judge(const struct snapshot *snapshot, void *userdata)
 
 	score->samples++;
 	score->right += right;
+	score->unknown += !sample.pid.present;
 	score->exact += exact;
 	score->wrong_exact += exact && !right;
 	g_array_append_val(score->time_errors, time_error);
@@ -78,6 +79,7 @@ static void print_score(struct score *score)
 	} rows[] = {
 		{ "samples", score->samples },
 		{ "right", score->right },
+		{ "unknown", score->unknown },
 		{ "exact", score->exact },
 		{ "wrong_exact", score->wrong_exact },
 		{ "self", score->self },

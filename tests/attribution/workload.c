@@ -2,6 +2,7 @@
  * Programs whose profile is known. The arguments are steps, done in order:
  *
  *   spin MS         hot_loop(), for that much CPU time
+ *   bursts N        so many times 3 ms of that, each with 9 ms of sleep
  *   phases US       half(), three_tenths() and fifth() for ever, in step with the clock
  *   relay US        works that long for each byte of standard input, and passes it on
  *   twins US        two such relays in a ring, which are forks and so have the same addresses
@@ -44,6 +45,14 @@ static void repeat(void (*function)(void), uint64_t ms)
 {
 	for (uint64_t end = cpu_time_ns() + ms * NS_PER_MS; cpu_time_ns() < end;)
 		function();
+}
+
+static void bursts(uint64_t count)
+{
+	for (uint64_t i = 0; i < count; i++) {
+		repeat(hot_loop, 3);
+		(void)usleep(9000);
+	}
 }
 
 static void phases(uint64_t cycle_ns)
@@ -111,6 +120,8 @@ static int step(const char *name, char *argument)
 
 	if (strcmp(name, "spin") == 0)
 		repeat(hot_loop, number);
+	else if (strcmp(name, "bursts") == 0)
+		bursts(number);
 	else if (strcmp(name, "phases") == 0 && number > 0)
 		phases(number * NS_PER_US);
 	else if (strcmp(name, "relay") == 0)
