@@ -32,7 +32,7 @@ void conversion_report(const char *done, uint64_t samples, uint32_t origins)
 {
 	const char *names[ORIGIN_COUNT] = { 0 };
 
-	for (enum origin origin = 0; origin < ORIGIN_COUNT; origin++)
+	for (unsigned origin = 0; origin < ORIGIN_COUNT; origin++)
 		if (origins & BIT32(origin))
 			names[origin] = origin ? origin_names[origin] : "unknown";
 

@@ -96,8 +96,8 @@ static void put_cpuid(GByteArray *out, const struct feature_facts *facts)
 
 void put_event_ids(GByteArray *out, const struct export_event *event)
 {
-	for (enum attribution attribution = 0; attribution < ATTRIBUTION_COUNT; attribution++)
-		put_u64(out, exported_id(event->index, attribution));
+	for (unsigned attribution = 0; attribution < ATTRIBUTION_COUNT; attribution++)
+		put_u64(out, exported_id(event->index, (enum attribution)attribution));
 }
 
 static void put_event_names(GByteArray *out, const struct feature_facts *facts)

@@ -201,7 +201,7 @@ static void put_heading(struct writer *writer, const struct export *export,
 	heading.duration_nanoseconds = (int64_t)MIN(export->summary->duration_ns, INT64_MAX);
 	put(writer, &heading);
 
-	for (enum origin origin = ORIGIN_HARDWARE; origin < ORIGIN_COUNT; origin++) {
+	for (unsigned origin = ORIGIN_HARDWARE; origin < ORIGIN_COUNT; origin++) {
 		g_autofree char *comment = g_strconcat("Origin: ", origin_names[origin], NULL);
 
 		if (export->origins & BIT32(origin))

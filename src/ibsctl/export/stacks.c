@@ -115,13 +115,14 @@ static struct stack *stack_of(struct stacks *stacks, struct tally *tally,
 {
 	struct stack *wanted = stacks->wanted;
 	uint64_t addresses[MAX_FRAMES];
+	size_t depth = frame_addresses(sample, addresses);
 
 	wanted->comm =
 		sample->comm ? g_string_chunk_insert_const(stacks->comms, sample->comm) : NULL;
 	wanted->pid = sample_pid(sample);
 	wanted->origin = sample->origin;
-	wanted->depth = frame_addresses(sample, addresses);
-	for (size_t i = 0; i < wanted->depth; i++)
+	wanted->depth = depth;
+	for (size_t i = 0; i < depth; i++)
 		wanted->locations[i] =
 			symbols_locate(stacks->export->symbols, wanted->pid, addresses[i]);
 
@@ -129,10 +130,10 @@ static struct stack *stack_of(struct stacks *stacks, struct tally *tally,
 	if (stack)
 		return stack;
 
-	stack = g_memdup2(wanted, stack_size(wanted->depth));
+	stack = g_memdup2(wanted, stack_size(depth));
 	g_hash_table_add(tally->set, stack);
 	g_ptr_array_add(tally->profile.stacks, stack);
-	for (size_t i = 0; i < stack->depth; i++)
+	for (size_t i = 0; i < depth; i++)
 		note_frame(stacks, stack->locations[i], stack->pid, addresses[i]);
 	return stack;
 }

@@ -30,8 +30,8 @@ struct stacks;
 
 /* These three serve as members of a struct export_format. */
 int stacks_begin(struct export *export, void **ret, struct reason *why);
-int stacks_add(const struct sample *sample, void *stacks, struct reason *why);
-void stacks_free(void *stacks);
+int stacks_add(const struct sample *sample, void *state, struct reason *why);
+void stacks_free(void *state);
 
 struct export *stacks_export(const struct stacks *stacks);
 /* The source that `report functions` would show. Tells the user what that leaves out. */

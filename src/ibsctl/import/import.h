@@ -25,8 +25,8 @@ struct import {
  * Both fail with -ENODATA, having written nothing, for a file without samples, and with -EBADMSG
  * for one that is damaged, having written what came before the damage.
  */
-int import_perf(struct import *import, FILE *file, struct reason *why);
-int import_trace(struct import *import, const char *path, struct reason *why);
+int import_perf(struct import *request, FILE *file, struct reason *why);
+int import_trace(struct import *request, const char *path, struct reason *why);
 
 /* import_perf() of a file in memory, for the fuzzer. It touches no file and needs no cleanup. */
 int import_perf_buffer(const void *data, size_t size, const struct line_sink *sink,

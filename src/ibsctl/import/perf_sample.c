@@ -210,9 +210,9 @@ static struct number id_of(struct number word, unsigned shift)
 
 static enum page_size page_of(uint64_t bytes)
 {
-	for (enum page_size page = PAGE_4K; page < PAGE_COUNT; page++)
+	for (unsigned page = PAGE_4K; page < PAGE_COUNT; page++)
 		if (page_bytes[page] == bytes)
-			return page;
+			return (enum page_size)page;
 	return PAGE_ABSENT;
 }
 
