@@ -97,5 +97,6 @@ def perf_file(events, records, cpuid="AuthenticAMD,25,17,1"):
         table += words(offset, len(body))
         offset += len(body)
     sections = words(104 + len(ids), len(attrs), data_at, len(data), 0, 0)
-    header = b"PERFILE2" + words(104, 144) + sections + words(sum(1 << n for n in features), 0, 0, 0)
+    bits = sum(1 << feature for feature in features)
+    header = b"PERFILE2" + words(104, 144) + sections + words(bits, 0, 0, 0)
     return header + ids + attrs + data + table + b"".join(features.values())

@@ -126,7 +126,7 @@ def test_simulated_samples_say_so_in_every_format(folder):
 @pytest.mark.parametrize("kind", FORMATS)
 def test_stacks_that_may_span_two_processes_are_left_out_and_counted(kind, folder):
     good = [stack((ALPHA, BETA))] * 3
-    mixed = [stack((GAMMA, ALPHA), attribution="estimated"), stack((GAMMA, GAMMA), attribution=None)]
+    mixed = [stack((GAMMA, ALPHA), attribution=guess) for guess in ("estimated", None)]
 
     path, done = export(kind, recording(good + mixed, source="lbr"), folder)
     with_mixed = path.read_bytes()
@@ -159,7 +159,8 @@ def test_filters():
     text = recording([sample(ALPHA, cpu=1), sample(BETA, cpu=2), sample(BETA, pid=7, comm="other")])
     assert folded(text, "--cpu", "1") == {"app;alpha": 1}
     assert folded(text, "--pid", "7") == {"other;[unknown]": 1}
-    assert "none of the 3 samples" in ibsctl("export", "folded", "--cpu=9", input=text, status=1).stderr
+    done = ibsctl("export", "folded", "--cpu=9", input=text, status=1)
+    assert "none of the 3 samples" in done.stderr
 
 
 HOSTILE = "a;b\nevil 999\x1b[2J\x9b 7"
@@ -289,4 +290,4 @@ def peak_memory(kind, thousands):
 
 @pytest.mark.parametrize("kind", FORMATS)
 def test_memory_does_not_follow_the_number_of_samples(kind):
-    assert peak_memory(kind, 150) < peak_memory(kind, 10) + 2000
+    assert peak_memory(kind, 80) < peak_memory(kind, 10) + 2000

@@ -221,7 +221,8 @@ def test_joined_recordings_are_separate_events(folder):
 
 def test_a_later_map_applies_to_later_samples_only(folder):
     first, second = (mapping(CODE, CODE + 0x1000, path, time=99) for path in ("/one", "/two"))
-    path = export(recording([first, sample(ALPHA, time=5), second, sample(ALPHA, time=4)], []), folder)
+    text = recording([first, sample(ALPHA, time=5), second, sample(ALPHA, time=4)], names=[])
+    path = export(text, folder)
     assert re.findall(r"\((.*)\)", perf("script", path, "-F", "ip,dso")) == ["/one", "/two"]
 
 

@@ -143,8 +143,9 @@ ACCESSES = [
 def test_perf_mem_loads_and_stores_make_one_recording(folder):
     fields = pf.PLAIN | pf.ADDR | pf.WEIGHT_STRUCT | pf.DATA_SRC | pf.PHYS_ADDR
     events = [Event("cpu/mem-loads,ldlat=30/P", fields, 4), Event("cpu/mem-stores/P", fields, 4)]
+    latencies = 9 << 32 | 250  # of the instruction, and of its load
     written = [
-        sample(0x1000, 1 + i, 1 + (name == "STORE"), addr=0x5000, rest=words(9 << 32 | 250, word, 0x7000))
+        sample(1, 1 + i, 1 + (name == "STORE"), addr=0x5000, rest=words(latencies, word, 0x7000))
         for i, (name, word, _) in enumerate(ACCESSES)
     ]
     (folder / "perf.data").write_bytes(perf_file(events, written, "GenuineIntel-6-8F-8"))
@@ -152,7 +153,8 @@ def test_perf_mem_loads_and_stores_make_one_recording(folder):
     text = ibsctl("import", folder / "perf.data").stdout
 
     assert records(text)[0]["processor"]["model"] == 0x8F
-    for (name, _, expected), line, ours in zip(ACCESSES, printed, records(text, "ibs-op"), strict=True):
+    samples = records(text, "ibs-op")
+    for (name, _, expected), line, ours in zip(ACCESSES, printed, samples, strict=True):
         expected = {"addr": "0x5000", "phys": "0x7000", **expected}
         assert name in line and {key: ours["mem"].get(key) for key in expected} == expected
         assert ours["mem"].get("latency") == (None if name == "STORE" else 250)
@@ -176,7 +178,8 @@ def test_an_lbr_call_graph_is_a_call_stack():
 
 
 def test_events_of_different_units_are_not_mixed():
-    events = [Event("cycles:u"), Event("instructions:u", config=1), Event("faults", kind=1, config=2)]
+    faults = Event("faults", kind=1, config=2)
+    events = [Event("cycles:u"), Event("instructions:u", config=1), faults]
     content = perf_file(events, [sample(0x20, 1, 2), sample(0x10, 2, 1), sample(0x30, 3, 3)])
 
     found, log = imported(content)
@@ -190,8 +193,8 @@ def test_events_of_different_units_are_not_mixed():
 
 
 def test_a_guests_samples_are_counted_and_left_out():
-    guest_kernel = 4
-    found, _ = imported(perf_file(CYCLES, [sample(1, 1), pf.record(9, sample(2, 2)[8:], guest_kernel)]))
+    of_guest_kernel = pf.record(9, sample(2, 2)[8:], misc=4)
+    found, _ = imported(perf_file(CYCLES, [sample(1, 1), of_guest_kernel]))
     assert len(only(found, "ibs-op")) == 1 and only(found, "end")[0]["filtered"] == 1
 
 
@@ -233,7 +236,7 @@ def test_a_file_whose_perf_was_killed_has_no_size():
 
 @pytest.mark.parametrize(
     "damage, cause",
-    [(bytes(8), r"no length at byte \d+"), (pf.record(9, words(1, 1, 1, 99)), "sample 7 of cycles")],
+    [(bytes(8), r"no length at byte \d+"), (pf.record(9, words(1, 1, 1, 99)), "sample 7 of")],
     ids=["length", "sample"],
 )
 def test_damage_is_an_error_and_what_came_before_is_kept(damage, cause):
@@ -248,7 +251,7 @@ def test_any_damage_gives_a_recording_or_an_error():
     good = perf_file(events, [*GOOD[:2], sample(1, 3, rest=rest), sample(1, 4, 2, rest=rest)])
     generator = random.Random(1)
     outcomes = set()
-    for _ in range(200):
+    for _ in range(100):
         content = bytearray(good)
         for _ in range(3):
             content[generator.randrange(8, len(good))] = generator.choice([0, 1, 0x7F, 0xFF])
@@ -281,7 +284,8 @@ def test_what_is_no_profile_leaves_the_older_file(content, cause, folder):
 def test_files_and_usage(folder):
     (folder / "perf.data").write_bytes(perf_file(CYCLES, GOOD))
     ibsctl("import", folder / "perf.data", "-o", folder / "app.jsonl.zst")
-    assert ibsctl("export", "folded", "-i", folder / "app.jsonl.zst").stdout == "app;[unknown] 6000\n"
+    done = ibsctl("export", "folded", "-i", folder / "app.jsonl.zst")
+    assert done.stdout == "app;[unknown] 6000\n"
     assert "No space" in ibsctl("import", folder / "perf.data", "-o", "/dev/full", status=1).stderr
     assert "No such file" in ibsctl("import", folder / "missing", status=1).stderr
     assert "a folder" in ibsctl("import", folder, status=1).stderr

@@ -4,6 +4,7 @@ import pytest
 from conftest import SOURCE, ibsctl, records
 
 VERSION_1 = (SOURCE / "tests/system/inputs/version-1.trace").read_text()
+REPLAY_TESTS = sorted((SOURCE / "tests/traces").glob("*.trace"))
 SOURCES = ("ibs-op", "ibs-fetch", "lbr")
 
 # What the daemon adds to the registers. A trace's time is that of the read.
@@ -32,7 +33,8 @@ def test_a_trace_of_version_1():
 
     op, fetch, stack = (records(text, source)[0] for source in SOURCES)
     assert (op["ip"], op["period"], op["tag_to_retire"]) == ("0x555555401114", 12053953, 342)
-    assert [op["mem"][key] for key in ("addr", "level", "latency")] == ["0x7f0035fc1e00", "dram", 328]
+    mem = op["mem"]
+    assert (mem["addr"], mem["level"], mem["latency"]) == ("0x7f0035fc1e00", "dram", 328)
     assert (fetch["phys"], fetch["latency"], fetch["weight"]) == ("0x100000130c", 9, 1048400)
     assert len(stack["branches"]) == 15 and stack["ip"] == "0x555555401008"
     assert stack["branches"][1] == {
@@ -74,11 +76,12 @@ def test_the_samples_are_those_of_the_recording(cpu, source, flags, unit, folder
     live = ibsctl(*backend, "record", "--source", source, "--cpu", 1, "--count", 50, *flags).stdout
     text = ibsctl("import", folder / "trace").stdout
 
-    assert [from_registers(s) for s in samples(text)[:50]] == list(map(from_registers, samples(live)))
+    expected = [from_registers(sample) for sample in samples(live)]
+    assert [from_registers(sample) for sample in samples(text)[:50]] == expected
     assert records(text, "start")[0]["unit"] == records(live, "start")[0]["unit"] == unit
 
 
-@pytest.mark.parametrize("path", sorted((SOURCE / "tests/traces").glob("*.trace")), ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", REPLAY_TESTS, ids=lambda p: p.stem)
 def test_every_sample_of_the_replay_tests_is_accounted_for(path):
     noted = sum(path.read_text().count(f" note sample {source} ") for source in SOURCES)
     done = ibsctl("import", path, status=0 if noted else 1)
