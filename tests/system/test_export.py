@@ -79,9 +79,12 @@ def test_pprof_agrees_with_report_functions(source, folder, request):
     weights = pprof_top(path, "-unit=ns") if source == "real" else pprof_top(path)
     total = sum(flat for flat, _ in weights.values())
     assert len(rows) > 3 and {row["symbol"] for row in rows} == set(counts)
-    for row in rows:
-        assert counts[row["symbol"]][0] == row["samples"]
-        assert weights[row["symbol"]][0] / total == pytest.approx(row["share"], abs=1e-4)
+    for name in counts:
+        # pprof has one row for a name that two files define, as libc and the vDSO may.
+        ours = [row for row in rows if row["symbol"] == name]
+        assert counts[name][0] == sum(row["samples"] for row in ours)
+        share = sum(row["share"] for row in ours)
+        assert weights[name][0] / total == pytest.approx(share, abs=1e-4)
 
 
 def test_folded_adds_weights_by_function():
