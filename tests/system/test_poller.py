@@ -1,0 +1,55 @@
+"""What a poller does to its CPU, seen from outside."""
+
+import os
+import pathlib
+import re
+import signal
+import subprocess
+
+import pytest
+from conftest import needs_root, wait_for
+from msrfs import serve  # noqa: F401
+
+pytestmark = [needs_root, pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="needs CPUs 0 and 1")]
+
+
+def poller_of(daemon):
+    tasks = pathlib.Path(f"/proc/{daemon.process.pid}/task").iterdir()
+    return next(task.name for task in tasks if (task / "comm").read_text() == "ibsd/1\n")
+
+
+def test_a_poll_is_one_sleep_and_one_system_call_for_each_register(serve, start_daemon, folder):
+    daemon = start_daemon(serve("zen4,cpus=2").backend)
+    client = daemon.connect()
+    client.call("subscribe", cpus=[1], rate=100)
+    log = folder / "calls"
+    # These two are system calls only on a host whose clock has no vDSO.
+    command = ["strace", "-q", "-o", log, "-e", "trace=!clock_gettime,getcpu", "-p", poller_of(daemon)]
+    with subprocess.Popen(command) as strace:
+        wait_for(lambda: log.exists() and log.read_text().count("futex") > 100)
+        strace.send_signal(signal.SIGINT)
+
+    polls = " ".join(re.findall(r"^\w+", log.read_text(), re.M)).split("futex")[2:-1]
+    assert {call for poll in polls for call in poll.split()} == {"pread64", "pwrite64"}
+    # Empty, and with the least and the most data: see ibsd-ibs(7).
+    lengths = {len(poll.split()) for poll in polls}
+    assert {9, 12} <= lengths <= {6, 8, 9, 10, 11, 12}
+
+
+def test_a_poller_that_a_real_time_task_starves_lets_go_from_another_cpu(serve, start_daemon):
+    machine = serve("zen4,cpus=2")
+    os.sched_setaffinity(machine.process.pid, {0})
+    daemon = start_daemon(machine.backend, prefix=["taskset", "-c", "0"])
+    client = daemon.connect()
+    client.call("subscribe", cpus=[1], rate=100)
+    client.until("ibs-op")
+    assert os.sched_getscheduler(int(poller_of(daemon))) == os.SCHED_FIFO
+
+    hog = ["timeout", "30", "taskset", "-c", "1", "chrt", "-f", "50", "sh", "-c", "while :; do :; done"]
+    with subprocess.Popen(hog) as process:
+        try:
+            state = client.until("state")
+            assert (state["cpu"], state["state"], state["reason"]) == (1, "paused", "not-pinned")
+            assert machine.changed() == {}
+        finally:
+            process.terminate()
