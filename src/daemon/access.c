@@ -72,6 +72,8 @@ int access_narrow(const struct peer *peer, struct request *request, struct reaso
 		return deny("kernel samples", why);
 	if (request->setting.raw)
 		return deny("raw registers", why);
+	if (request->setting.period) /* on the kernel backend it would set the rate */
+		return deny("fixed periods", why);
 	if (request->setting.rate > MAX_RESTRICTED_RATE)
 		return refuse(why, -EDQUOT,
 			      "the rate may be at most %u a second for the group " USER_GROUP,

@@ -94,3 +94,35 @@ int admission_start(struct hub *hub, struct subscription *subscription, const st
 	return r < 0 ? r
 		     : subscription_start(subscription, provider, route->source, hub->catalog, why);
 }
+
+static bool is_in_the_way(const struct subscription *other, const struct subscription *subscription,
+			  const struct route *route)
+{
+	struct cpuset shared = other->demand.cpus;
+
+	if (other->provider != route->provider)
+		return admission_shares_unit(other, other->provider, route->source) &&
+		       other->provider->origin == route->provider->origin;
+
+	cpuset_intersect(&shared, &subscription->demand.cpus);
+	return other->request.source == route->source &&
+	       !setting_programs_alike(&other->demand.setting, &subscription->demand.setting) &&
+	       (cpuset_count(&shared) > 0 || other->demand.follows_process ||
+		subscription->demand.follows_process);
+}
+
+bool admission_displace(struct hub *hub, const struct subscription *subscription,
+			const struct route *route)
+{
+	bool found = false;
+
+	SUBSCRIPTION_FOREACH(other, &hub->subscriptions) {
+		if (subscription->peer->restricted || !other->peer->restricted ||
+		    !is_in_the_way(other, subscription, route))
+			continue;
+		subscription_fail(other, -EBUSY,
+				  "an administrator needs the unit with another setting");
+		found = true;
+	}
+	return found;
+}

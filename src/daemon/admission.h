@@ -10,3 +10,8 @@ bool admission_shares_unit(const struct subscription *subscription, const struct
 /* Starts it there. -EOPNOTSUPP or -ENODEV: another route may do. May start the hub's tasks. */
 int admission_start(struct hub *hub, struct subscription *subscription, const struct route *route,
 		    struct reason *why);
+
+/* After -EBUSY: gives an ending to the restricted subscriptions in its way. False if there are
+ * none. */
+bool admission_displace(struct hub *hub, const struct subscription *subscription,
+			const struct route *route);

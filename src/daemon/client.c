@@ -47,6 +47,9 @@ static bool is_subscribed(const struct client *client)
  */
 static void choose_events(struct client *client)
 {
+	if (outbox_is_empty(&client->outbox))
+		client->answers_waiting = 0;
+
 	bool listening = !client->heard_all && client->answers_waiting < MOST_ANSWERS_WAITING;
 	bool leaving = client->heard_all && !is_subscribed(client);
 	uint32_t events =
@@ -74,8 +77,6 @@ void client_send(struct client *client)
 		outbox_clear(outbox);
 	}
 	client->socket_full = !outbox_is_empty(outbox);
-	if (!client->socket_full)
-		client->answers_waiting = 0;
 	choose_events(client);
 }
 

@@ -166,6 +166,18 @@ static void send_scene(struct subscription *subscription)
 		outbox_put(subscription->outbox, named_range_to_json(&scene->symbols[i]));
 }
 
+/* An ordinary user's setting must not shut an administrator out. */
+static int start_over_restricted(struct hub *hub, struct subscription *subscription,
+				 const struct route *route, struct reason *why)
+{
+	int r = admission_start(hub, subscription, route, why);
+
+	if (r != -EBUSY || !admission_displace(hub, subscription, route))
+		return r;
+	hub_settle(hub);
+	return admission_start(hub, subscription, route, why);
+}
+
 static int start_best(struct hub *hub, struct subscription *subscription, char **ret_notice,
 		      struct reason *why)
 {
@@ -178,7 +190,7 @@ static int start_best(struct hub *hub, struct subscription *subscription, char *
 		/* What its rings hold now is older than this subscription. */
 		drain_provider(hub, route->provider);
 
-		int r = admission_start(hub, subscription, route, why);
+		int r = start_over_restricted(hub, subscription, route, why);
 		if (r == 0)
 			*ret_notice = obstacles_notice(&obstacles, route);
 		if (r != -EOPNOTSUPP && r != -ENODEV)

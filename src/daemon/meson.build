@@ -6,6 +6,7 @@ daemon_sources = files(
   'hub.c',
   'methods.c',
   'outbox.c',
+  'peer_pid.c',
   'request.c',
   'routes.c',
   'server.c',

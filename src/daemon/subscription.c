@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "msr/host.h"
+#include "peer_pid.h"
 
 int subscription_new(const struct peer *peer, struct outbox *outbox, json_t *parameters,
 		     struct subscription **ret, struct reason *why)
@@ -20,6 +21,8 @@ int subscription_new(const struct peer *peer, struct outbox *outbox, json_t *par
 	int r = request_parse(parameters, request, why);
 	if (r == 0)
 		r = access_narrow(peer, request, why);
+	if (r == 0 && request->pid)
+		r = peer_translate_pid(peer, &request->pid, why);
 	if (r < 0)
 		return r;
 

@@ -163,6 +163,15 @@ void subscription_tell_drops(struct subscription *subscription)
 	subscription->owes_lost = false;
 }
 
+/* These would be counters of other users' ops, cycles and cache misses. */
+static void censor_end(const struct setting *setting, json_t *record)
+{
+	json_object_del(record, "counted");
+	json_object_del(record, "overruns");
+	if (setting->l3_miss || setting->min_latency)
+		json_object_del(record, "filtered");
+}
+
 void subscription_tell_end(struct subscription *subscription)
 {
 	json_t *record = json_pack(
@@ -181,6 +190,8 @@ void subscription_tell_end(struct subscription *subscription)
 		set_text(record, "code", error_code_of(subscription->error));
 		set_text(record, "message", subscription->why.text);
 	}
+	if (subscription->peer->restricted)
+		censor_end(&subscription->request.setting, record);
 	subscription_tell_drops(subscription);
 	outbox_put(subscription->outbox, record);
 }

@@ -2,6 +2,7 @@ ibsctl_sources = files(
   'command.c',
   'connection.c',
   'flags.c',
+  'interruption.c',
   'output.c',
   'private_daemon.c',
   'program.c',

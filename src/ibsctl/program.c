@@ -78,6 +78,11 @@ bool program_reap(struct program *program)
 	return wait_for(program, WNOHANG);
 }
 
+void program_wait(struct program *program)
+{
+	(void)wait_for(program, 0);
+}
+
 void program_finish(struct program *program)
 {
 	if (!program->pid || program_reap(program))

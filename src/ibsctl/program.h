@@ -20,5 +20,6 @@ int program_release(struct program *program, struct reason *why);
 
 /* Whether it has just ended, without waiting. */
 bool program_reap(struct program *program);
+void program_wait(struct program *program);
 /* Ends it with SIGTERM if it still runs, and waits. That is not its failure. */
 void program_finish(struct program *program);

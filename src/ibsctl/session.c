@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/signalfd.h>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "interruption.h"
 #include "program.h"
 #include "record/sample.h"
 
@@ -137,6 +136,8 @@ static int take_line(struct session *session, const char *line, size_t length, s
 		(void)error_of_record(record, why);
 		return -EIO;
 	}
+	if (session->ended && strcmp(json_text_at(record, "reason", ""), "shutdown") == 0)
+		return refuse(why, -ECONNRESET, "the daemon was stopped, so this ends early");
 	return 0;
 }
 
@@ -154,25 +155,16 @@ static int take_lines(struct session *session, struct reason *why)
 	return session->handlers->lull(session->userdata, why);
 }
 
-static int take_signal(struct session *session, int signals, struct reason *why)
+static void take_signals(struct session *session)
 {
-	struct signalfd_siginfo info;
-
-	if (read(signals, &info, sizeof(info)) != sizeof(info))
-		return 0;
-	if (info.ssi_signo == SIGCHLD && !program_reap(&session->program))
-		return 0;
-	if (info.ssi_signo != SIGCHLD && session->interrupted)
-		return refuse(why, -EINTR, "interrupted again before the daemon had finished");
-	session->interrupted |= info.ssi_signo != SIGCHLD;
-	if (session->leaving)
-		return 0;
+	session->interrupted = interruption_take();
+	if (session->leaving || !(session->interrupted || program_reap(&session->program)))
+		return;
 
 	session->leaving = true;
 	/* Should the daemon be gone, what it last sent is still worth reading. */
 	(void)connection_send(session->connection, "unsubscribe",
 			      json_pack("{sI}", "subscription", session->subscription), NULL);
-	return 0;
 }
 
 static int stream(struct session *session, int signals, struct reason *why)
@@ -187,8 +179,8 @@ static int stream(struct session *session, int signals, struct reason *why)
 		if (poll(ready, G_N_ELEMENTS(ready), -1) < 0)
 			continue;
 		if (ready[1].revents)
-			r = take_signal(session, signals, why);
-		if (r == 0 && ready[0].revents)
+			take_signals(session);
+		if (ready[0].revents)
 			r = connection_receive(session->connection, why);
 		if (r == 0)
 			r = take_lines(session, why);
@@ -198,26 +190,34 @@ static int stream(struct session *session, int signals, struct reason *why)
 
 static int subscribe_and_stream(struct session *session, json_t *parameters, struct reason *why)
 {
-	sigset_t handled, before;
+	int signals = interruption_watch(why);
 
-	sigemptyset(&handled);
-	sigaddset(&handled, SIGINT);
-	sigaddset(&handled, SIGTERM);
-	sigaddset(&handled, SIGCHLD);
-
-	CLEANUP(close) int signals = signalfd(-1, &handled, SFD_CLOEXEC);
 	if (signals < 0)
-		return refuse(why, -errno, "can't watch for signals: %s", g_strerror(errno));
+		return signals;
 
-	(void)sigprocmask(SIG_BLOCK, &handled, &before);
 	int r = subscribe(session, parameters, why);
 	if (r == 0)
 		r = stream(session, signals, why);
-	if (r == 0 && !session->interrupted && session->program.pid &&
-	    !program_reap(&session->program))
-		log_line("the subscription is over, so %s gets SIGTERM", session->program.name);
-	(void)sigprocmask(SIG_SETMASK, &before, NULL);
+	interruption_unwatch();
 	return r;
+}
+
+/* That the profiler failed is no cause to end the user's job. */
+static void end_program(struct session *session, int error)
+{
+	struct program *program = &session->program;
+
+	if (!program->pid || program_reap(program))
+		return;
+	if (error < 0 && error != -EPIPE && session->subscription && !session->interrupted) {
+		log_line("the measurement has failed, but %s goes on; waiting for it",
+			 program->name);
+		program_wait(program);
+		return;
+	}
+	if (error == 0 && !session->interrupted)
+		log_line("the subscription is over, so %s gets SIGTERM", program->name);
+	program_finish(program);
 }
 
 int session_run(const struct invocation *invocation, json_t *parameters,
@@ -234,7 +234,7 @@ int session_run(const struct invocation *invocation, json_t *parameters,
 
 	/* A private daemon that fails has said why. */
 	bool daemon_failed = connection_close(session.connection) < 0;
-	program_finish(&session.program);
+	end_program(&session, r);
 	if (r < 0)
 		return r;
 	if (daemon_failed)

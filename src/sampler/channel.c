@@ -12,12 +12,19 @@
 #define COUNTER_RATE 2U
 
 /* A tagged op may be squashed, but not this many times in a row. */
-#define OVERDUE_LIMIT     64U
-#define SLOWEST_OP_CYCLES 32U
+#define OVERDUE_LIMIT        64U
+#define PROVEN_OVERDUE_LIMIT 4096U /* once it has latched */
+#define SLOWEST_OP_CYCLES    32U
+#define DOUBT_CYCLES         UINT64_C(1000000000)
 
 static bool is_ibs(enum source_id source)
 {
 	return source == SOURCE_IBS_OP || source == SOURCE_IBS_FETCH;
+}
+
+static bool is_filtered(const struct setting *setting)
+{
+	return setting->l3_miss || setting->min_latency;
 }
 
 static struct window_rules rules_of(const struct msr_backend *backend, const struct cpu_info *info,
@@ -41,7 +48,7 @@ static struct window_rules rules_of(const struct msr_backend *backend, const str
 
 static const char *approximation_of(const struct window_rules *rules, const struct setting *setting)
 {
-	if (setting->l3_miss || setting->min_latency)
+	if (is_filtered(setting))
 		return "a filter hides how much ran between two samples";
 	if (setting->period)
 		return "with a fixed period the unit stands still from each sample to the next "
@@ -188,7 +195,7 @@ static uint64_t extent_of(const struct channel *channel, const struct snapshot *
 
 	if (channel->window.rules.measure == MEASURE_WALL_TIME)
 		return snapshot->time - snapshot->armed;
-	if (channel->source == SOURCE_LBR || setting->l3_miss || setting->min_latency)
+	if (channel->source == SOURCE_LBR || is_filtered(setting))
 		return 0;
 	if (channel->window.rules.measure == MEASURE_CYCLES)
 		return channel->cycles_since_armed;
@@ -212,7 +219,7 @@ static void describe(const struct channel *channel, struct snapshot *snapshot)
 
 /*
  * Nothing that runs on silicon has yet shown that IBS latches while its interrupt is masked. If it
- * doesn't, the count passes the distance window after window, and we must not stream silence.
+ * doesn't, the count passes the distance time after time, and we must not stream silence.
  */
 static bool never_latches(struct channel *channel, const struct reading *reading)
 {
@@ -221,14 +228,25 @@ static bool never_latches(struct channel *channel, const struct reading *reading
 	uint64_t distance = setting->period ? setting->period : channel->window.distance;
 	uint64_t ample = distance * (measure == MEASURE_CYCLES ? 2 : SLOWEST_OP_CYCLES);
 
-	if (!is_ibs(channel->source) || measure == MEASURE_WALL_TIME || setting->l3_miss ||
-	    setting->min_latency)
+	channel->has_latched |= reading->valid;
+	if (!is_ibs(channel->source) || measure == MEASURE_WALL_TIME || is_filtered(setting))
 		return false;
+
 	if (reading->valid)
 		channel->overdue = 0;
+	else if (setting->period) /* one wait spans many polls */
+		channel->overdue = channel->cycles_since_armed / ample;
 	else if (reading->counted > distance || channel->cycles_since_armed > ample)
 		channel->overdue++;
-	return channel->overdue >= OVERDUE_LIMIT;
+	return channel->overdue >= (channel->has_latched ? PROVEN_OVERDUE_LIMIT : OVERDUE_LIMIT);
+}
+
+bool channel_trial_turns(const struct channel *channel)
+{
+	if (channel->on_trial)
+		return channel->has_latched;
+	return !channel->has_latched && is_filtered(&channel->unit->setting) &&
+	       channel->cycles_since_armed > DOUBT_CYCLES;
 }
 
 int channel_turn(struct channel *channel, bool last)
@@ -250,11 +268,12 @@ int channel_turn(struct channel *channel, bool last)
 
 	snapshot.time = msr_now_ns(unit->backend, unit->cpu);
 	channel->cycles_since_armed += cycles.value;
-	channel->counted += reading->counted;
-	if (reading->valid)
+	bool reports = reading->valid && !channel->on_trial;
+	channel->counted += channel->on_trial ? 0 : reading->counted;
+	if (reports)
 		describe(channel, &snapshot);
 	channel->overruns += window_close(&channel->window, snapshot.time, cycles, reading);
-	if (reading->valid)
+	if (reports)
 		report(channel, &snapshot);
 
 	if (never_latches(channel, reading))

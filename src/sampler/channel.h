@@ -16,7 +16,9 @@ struct channel {
 	struct window window;
 	uint64_t aperf;
 	uint64_t armed, cycles_since_armed; /* a fixed period runs on across windows */
-	unsigned overdue;                   /* windows in a row that should have had a sample */
+	uint64_t overdue; /* times in a row that there should have been a sample */
+	bool has_latched; /* ever */
+	bool on_trial;    /* it runs unfiltered and unreported, to show that it can latch */
 	bool frozen;
 	int freeze_error;
 
@@ -34,6 +36,11 @@ int channel_begin(struct channel *channel);
 void channel_retune(struct channel *channel);
 /* Reads, reports and, unless @last, arms again. -ETIME: it never latches. */
 int channel_turn(struct channel *channel, bool last);
+/*
+ * Silence behind a filter may be the program's doing or the unit's, and only a trial tells. True
+ * when one should begin, or may end.
+ */
+bool channel_trial_turns(const struct channel *channel);
 void channel_freeze(struct channel *channel);
 uint64_t channel_due(const struct channel *channel);
 

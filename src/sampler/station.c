@@ -248,9 +248,13 @@ static int take(struct station *station, enum source_id source)
 		return slot->error;
 	}
 
+	const struct setting trial = { .rate = DEFAULT_RATE };
+
 	slot->error = identify(station, &slot->why);
 	if (slot->error == 0)
-		slot->error = claims_take(&station->claims, source, &slot->wanted, &slot->why);
+		slot->error =
+			claims_take(&station->claims, source,
+				    slot->channel.on_trial ? &trial : &slot->wanted, &slot->why);
 	if (slot->error < 0) {
 		pause_slot(station, slot, condition_of(slot->error), false);
 		return slot->error;
@@ -284,10 +288,16 @@ static void retry(struct station *station, enum source_id source)
 
 static void turn(struct station *station, enum source_id source)
 {
-	int r = channel_turn(&station->slots[source].channel, false);
+	struct channel *channel = &station->slots[source].channel;
+	int r = channel_turn(channel, false);
 
-	if (r < 0)
+	if (r < 0) {
 		lose(station, source, r);
+	} else if (channel_trial_turns(channel)) {
+		let_go(station, source, 0);
+		channel->on_trial = !channel->on_trial;
+		(void)take(station, source);
+	}
 }
 
 static void note_setting(const struct station *station, const char *verb, enum source_id source,
@@ -332,7 +342,8 @@ int station_configure(struct station *station, enum source_id source, const stru
 {
 	struct slot *slot = &station->slots[source];
 	bool paused = is_paused(station, source);
-	bool alike = setting->rate && setting_programs_alike(&slot->wanted, setting);
+	bool alike = setting->rate && !slot->channel.on_trial &&
+		     setting_programs_alike(&slot->wanted, setting);
 
 	note_setting(station, "set", source, setting);
 	read_clock(station);
@@ -349,6 +360,7 @@ int station_configure(struct station *station, enum source_id source, const stru
 		(void)settle(station, NULL);
 	}
 
+	slot->channel.on_trial &= is_held(station, source);
 	if (!setting->rate) {
 		slot->condition = CONDITION_RUNNING;
 		slot->backoff = 0;

@@ -129,6 +129,7 @@ def test_threads_run_only_for_the_cpus_that_are_wanted(daemon):
 
 def test_lines_are_taken_as_people_send_them(daemon):
     client = daemon.connect()
+    client.socket.sendall(b"\n" * 2000)
     client.socket.sendall(b'\xef\xbb\xbf{"id":1,"method":"list"}\r\n\r\n\n{"id":2,"met')
     assert "cond" in client.read()["branches"]
     client.socket.sendall(b'hod":"STATUS"}\n{"id":3,"method":"subscribe","params":{}}\n')

@@ -3,9 +3,10 @@
 import json
 import signal
 import subprocess
+import time
 
 import pytest
-from conftest import IBSCTL, IBSD, ibsctl, records, wait_for
+from conftest import IBSCTL, IBSD, ibsctl, needs_root, records, wait_for
 
 SIM = ("--backend", "sim:zen4")
 
@@ -151,6 +152,57 @@ def test_ctrl_c_ends_a_recording_cleanly(folder):
     lines = records(path.read_text())
     assert process.returncode == 0
     assert lines[-1]["samples"] == len([line for line in lines if line["type"] == "ibs-op"])
+
+
+def test_a_second_ctrl_c_gets_out_of_a_pipe_that_nobody_reads(start_daemon):
+    daemon = start_daemon("sim:zen4")
+    client = daemon.connect()
+    command = [IBSCTL, "--socket", daemon.path, "record", "--rate", "5000"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        wait_for(lambda: any(it["lost"] for it in client.call("status")["subscriptions"]))
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == -signal.SIGINT
+    wait_for(lambda: not client.call("status")["subscriptions"])
+
+
+def test_a_daemon_that_stops_fails_the_recording_but_spares_the_command(start_daemon, folder):
+    daemon = start_daemon("sim:zen4")
+    job = f"touch {folder}/began; until [ -e {folder}/go ]; do sleep 0.05; done; echo finished"
+    command = [IBSCTL, "--socket", daemon.path, "record", "-o", folder / "out", "--", "sh", "-c", job]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        wait_for((folder / "began").exists)
+        daemon.stop()
+        assert any("sh goes on" in line for line in process.stderr)
+        (folder / "go").touch()
+        rest = process.stderr.read()
+    assert process.returncode == 1 and "finished" in rest and "daemon was stopped" in rest
+    assert records((folder / "out").read_text())[-1]["reason"] == "shutdown"
+
+
+@needs_root
+def test_a_command_in_another_pid_namespace_is_the_one_recorded(start_daemon):
+    daemon = start_daemon("timer")
+    record = [IBSCTL, "--socket", daemon.path, "record", "--count", "50", "--duration", "20"]
+    command = ["unshare", "--pid", "--fork", *record, "--", "sh", "-c", "while :; do :; done"]
+    samples = records(subprocess.check_output(command, text=True, timeout=60), "ibs-op")
+    assert len(samples) == 50 and samples[-1]["comm"] == "sh"
+
+
+@pytest.mark.parametrize("flags", [[], ["--period", 100000], ["--l3-miss"], ["--min-latency", 128]])
+def test_ibs_that_never_latches_is_an_error_under_any_setting(flags):
+    done = ibsctl("--backend", "sim:zen5,never-latches", "record", "--duration", 60, *flags, status=1)
+    assert "never latched" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "spec, flags",
+    [("zen4,squash", ["--period", 60_000_000, "--rate", 5000]), ("zen5", ["--min-latency", 2048])],
+)
+def test_ibs_that_only_seldom_latches_is_none(spec, flags):
+    done = ibsctl("--backend", f"sim:{spec}", "record", "--duration", 2, *flags)
+    assert records(done.stdout)[-1]["reason"] == "duration" and not records(done.stdout, "state")
 
 
 def test_a_command_keeps_out_of_the_json_and_passes_on_its_failure():

@@ -12,7 +12,8 @@
 #include "survey.h"
 
 /* Each new client is told what works, and a crowd of them must not keep all CPUs probing. */
-#define SURVEY_LIFE_NS (100 * NS_PER_MS)
+#define SURVEY_LIFE_NS  (100 * NS_PER_MS)
+#define VERDICT_LIFE_NS (600 * NS_PER_S)
 
 struct pollers {
 	struct provider provider;
@@ -22,9 +23,9 @@ struct pollers {
 	struct cpuset serving[SOURCE_COUNT]; /* the CPUs whose station wants the source */
 	uint64_t surveyed_at;
 
-	/* A source that has shown itself broken stays off. The drain passes the news on. */
-	struct reason verdicts[SOURCE_COUNT];
-	struct reason news[SOURCE_COUNT];
+	struct reason verdicts[SOURCE_COUNT]; /* why it was found broken */
+	uint64_t off_until[SOURCE_COUNT];
+	struct reason news[SOURCE_COUNT]; /* why it must end, for the next drain to pass on */
 };
 
 static struct pollers *pollers_of(struct provider *provider)
@@ -174,7 +175,7 @@ static int take_lock(struct pollers *self, struct reason *why)
 
 static int assess(struct pollers *self, enum source_id source, bool afresh, struct reason *why)
 {
-	if (self->verdicts[source].text[0])
+	if (monotonic_ns() < self->off_until[source])
 		return refuse(why, -EOPNOTSUPP, "%s", self->verdicts[source].text);
 
 	if (afresh && !self->reservations.demands)
@@ -332,12 +333,11 @@ static void pass_on(const struct snapshot *snapshot, void *userdata)
 {
 	struct drain *drain = userdata;
 
-	if (snapshot->kind == SNAPSHOT_STATE) {
-		drain->ibs_taken_over |=
-			snapshot->taken_over && unit_driver_of(snapshot->source)->guard;
-		if (snapshot->condition == CONDITION_SILENT)
-			(void)refuse(&drain->self->verdicts[snapshot->source], 0, "CPU %u: %s",
-				     snapshot->cpu, snapshot->message);
+	drain->ibs_taken_over |= snapshot->taken_over && unit_driver_of(snapshot->source)->guard;
+	if (snapshot->kind == SNAPSHOT_STATE && snapshot->condition == CONDITION_SILENT) {
+		(void)refuse(&drain->self->verdicts[snapshot->source], 0, "CPU %u: %s",
+			     snapshot->cpu, snapshot->message);
+		drain->self->off_until[snapshot->source] = monotonic_ns() + VERDICT_LIFE_NS;
 	}
 	drain->sink(snapshot, drain->userdata);
 }

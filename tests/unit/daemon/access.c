@@ -59,7 +59,8 @@ TEST(a_member_may_ask_only_for_user_samples)
 	struct request denied[] = { { .source = SOURCE_CHA },
 				    { .source = SOURCE_TOPDOWN },
 				    { .mode = MODE_KERNEL },
-				    { .setting.raw = true } };
+				    { .setting.raw = true },
+				    { .setting.period = 144 } };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(denied); i++) {
 		assert_int_equal(access_narrow(&admin, &denied[i], NULL), 0);

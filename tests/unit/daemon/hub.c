@@ -8,7 +8,7 @@ struct bench {
 	sd_event *event;
 	struct providers providers;
 	struct hub hub;
-	struct peer peer;
+	struct peer peers[2];
 	struct outbox outboxes[2];
 	size_t pool_used;
 };
@@ -68,8 +68,8 @@ static const char *subscribe(struct bench *bench, size_t client, const char *tex
 	struct subscription *subscription = NULL;
 	static struct reason why;
 
-	assert_int_equal(subscription_new(&bench->peer, &bench->outboxes[client], parameters,
-					  &subscription, NULL),
+	assert_int_equal(subscription_new(&bench->peers[client], &bench->outboxes[client],
+					  parameters, &subscription, NULL),
 			 0);
 
 	int r = hub_subscribe(&bench->hub, subscription, reply, &why);
@@ -120,6 +120,18 @@ TEST(two_providers_never_fight_over_one_unit)
 	assert_string_equal(subscribe(second, 1, "{'source':'ibs-fetch'}"), "kernel ibs-fetch");
 }
 
+TEST(an_ordinary_user_gives_way_to_an_administrator_but_not_the_reverse)
+{
+	BENCH(bench, "zen4", "zen4");
+
+	bench->peers[0].restricted = true;
+	assert_string_equal(subscribe(bench, 0, "{'count_by':'ops'}"), "dev ibs-op");
+	assert_string_equal(subscribe(bench, 1, "{'cpus':[1]}"), "dev ibs-op");
+	assert_null(LIST_NEXT(LIST_FIRST(&bench->hub.subscriptions), link));
+	assert_true(g_str_has_prefix(subscribe(bench, 0, "{'count_by':'ops'}"), "busy: CPU 1"));
+	assert_string_equal(subscribe(bench, 0, "{}"), "dev ibs-op");
+}
+
 TEST(a_unit_that_never_latches_is_left_for_the_kernel)
 {
 	BENCH(bench, "zen4,never-latches", "zen4");
@@ -147,6 +159,8 @@ int main(void)
 		cmocka_unit_test(a_request_takes_the_best_route_that_works),
 		cmocka_unit_test(a_source_asked_for_by_name_is_hardware_or_an_error),
 		cmocka_unit_test(two_providers_never_fight_over_one_unit),
+		cmocka_unit_test(
+			an_ordinary_user_gives_way_to_an_administrator_but_not_the_reverse),
 		cmocka_unit_test(a_unit_that_never_latches_is_left_for_the_kernel),
 	};
 
