@@ -70,8 +70,9 @@ static int mount_and_serve(struct rig *rig, const char *dir)
 	if (!fuse || fuse_mount(fuse, dir) < 0)
 		return EXIT_FAILURE;
 
-	/* However this process ends, auto_unmount then takes the tree away. */
 	serve(rig, fuse_get_session(fuse));
+	/* auto_unmount is for a crash. After this it says "not mounted", which is harmless. */
+	fuse_unmount(fuse);
 	return EXIT_SUCCESS;
 }
 

@@ -16,11 +16,10 @@ import collections
 import errno
 import json
 import os
-import pathlib
 import subprocess
 
 import pytest
-from conftest import BUILD, wait_for
+from conftest import BUILD
 
 MSRFS = BUILD / "tests" / "rig" / "msrfs"
 
@@ -49,7 +48,6 @@ class Machine:
     def close(self):
         self.process.communicate(timeout=30)
         assert self.process.returncode == 0
-        wait_for(lambda: f" {self.path} " not in pathlib.Path("/proc/mounts").read_text())
 
     # Looking on
 
