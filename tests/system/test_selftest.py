@@ -184,6 +184,7 @@ def test_the_workloads_die_with_it():
         (["--backend", "sim:zen4", "selftest", "--cpu", "all"], "one CPU"),
         (["--backend", "sim:zen4", "selftest", "--source", "pebs"], "ibs-fetch"),
         (["--backend", "nonsense", "selftest"], "no backend"),
+        (["--backend", f"replay:{SOURCE}/tests/traces/ibs-rearm.trace", "selftest"], "no workload"),
         (["--socket", os.devnull, "selftest"], "--socket"),
     ],
 )

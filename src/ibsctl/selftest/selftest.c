@@ -254,35 +254,33 @@ static int examine(struct selftest *test, struct msr_backend *machine, const cha
 }
 
 /* On its own clock the simulator takes no time, and a loaded host can't disturb it. */
-static int open_machine(const char *name, struct msr_backend **ret, struct reason *why)
+static int examine_simulator(struct selftest *test, const char *name, struct reason *why)
 {
-	CLEANUP(msr_backend_free) struct msr_backend *machine = NULL;
-	int r = msr_backend_open(name, &machine, why);
+	CLEANUP(msr_backend_free) struct msr_backend *sim = NULL;
+	g_autofree char *timeless = g_strconcat(name, ",virtual", NULL);
+	int r = msr_backend_open(timeless, &sim, why);
 
-	if (r < 0)
-		return r;
-	if (msr_is_sim(machine)) {
-		g_autofree char *timeless = g_strconcat(name, ",virtual", NULL);
-
-		return msr_backend_open(timeless, ret, why);
-	}
-	if (machine->origin != ORIGIN_HARDWARE && !machine->is_timer)
-		return refuse(
-			why, -EINVAL,
-			"no workload can run on '%s'; selftest takes auto, dev, kernel, timer "
-			"or sim:CPU",
-			name);
-	*ret = g_steal_pointer(&machine);
-	return 0;
+	return r < 0 ? r : examine(test, sim, name, NULL, why);
 }
 
 static int examine_registers_of(struct selftest *test, const char *name, const char *kernel,
 				struct reason *why)
 {
 	CLEANUP(msr_backend_free) struct msr_backend *machine = NULL;
-	int r = open_machine(name, &machine, why);
+	int r = msr_backend_open(name, &machine, why);
 
-	return r < 0 ? r : examine(test, machine, name, machine->is_timer ? name : kernel, why);
+	if (r < 0)
+		return r;
+	if (msr_is_sim(machine))
+		return examine_simulator(test, name, why);
+	if (machine->is_timer)
+		return examine(test, machine, name, name, why);
+	if (machine->origin == ORIGIN_HARDWARE)
+		return examine(test, machine, name, kernel, why);
+	return refuse(
+		why, -EINVAL,
+		"no workload can run on '%s'; selftest takes auto, dev, kernel, timer or sim:CPU",
+		name);
 }
 
 static int examine_backend(struct selftest *test, const char *name, struct reason *why)

@@ -89,18 +89,17 @@ static struct address_range range_named(const struct msr_scene *scene, const cha
 
 static int raise_curtain(struct stage *stage, struct cast *ret, struct reason *why UNUSED)
 {
+	static const char *const names[ROLE_COUNT][2] = {
+		[ROLE_CHASE] = { SIM_DRAM_FUNCTION, SIM_DRAM_DATA },
+		[ROLE_SHARE] = { SIM_FALSE_SHARING_FUNCTION, SIM_FALSE_SHARING_DATA },
+		[ROLE_BRANCH] = { SIM_MISPREDICT_FUNCTION, "" },
+	};
 	const struct msr_scene *scene = stage->machine->scene;
 
-	*ret = (struct cast){
-		.roles = {
-			[ROLE_CHASE] = { SIM_PID, range_named(scene, SIM_DRAM_FUNCTION),
-					 range_named(scene, SIM_DRAM_DATA) },
-			[ROLE_SHARE] = { SIM_PID, range_named(scene, SIM_FALSE_SHARING_FUNCTION),
-					 range_named(scene, SIM_FALSE_SHARING_DATA) },
-			[ROLE_BRANCH] = { SIM_PID, range_named(scene, SIM_MISPREDICT_FUNCTION), { 0 } },
-		},
-		.has_rival = stage->partner < MAX_CPUS,
-	};
+	*ret = (struct cast){ .has_rival = stage->partner < MAX_CPUS };
+	for (enum role_id role = 0; role < ROLE_COUNT; role++)
+		ret->roles[role] = (struct role){ SIM_PID, range_named(scene, names[role][0]),
+						  range_named(scene, names[role][1]) };
 	for (size_t i = 0; i < scene->map_count; i++)
 		if (!scene->maps[i].data)
 			ret->other_code =
