@@ -80,13 +80,14 @@ def test_a_ring_that_overflows_is_told_of_and_the_stream_goes_on(busy, start_dae
     daemon.process.send_signal(signal.SIGSTOP)
     try:
         start = cpu_seconds(busy)
-        wait_for(lambda: cpu_seconds(busy) - start > 2 * SAMPLES_IN_RING / 1000, seconds=120)
+        wait_for(lambda: cpu_seconds(busy) - start > 3 * SAMPLES_IN_RING / 1000, seconds=120)
     finally:
         daemon.process.send_signal(signal.SIGCONT)
 
-    loss = client.until("lost")
-    assert (loss["reason"], loss["cpu"]) == ("ring-full", CPU)
-    assert loss["count"] > SAMPLES_IN_RING / 4
+    # On a loaded machine, a small loss may have come first.
+    while sum(lost["count"] for lost in client.all("lost")) < SAMPLES_IN_RING / 2:
+        client.until("lost")
+    assert {(lost["reason"], lost["cpu"]) for lost in client.all("lost")} == {("ring-full", CPU)}
     client.until("ibs-op")
     client.call("unsubscribe", subscription=1)
     (end,) = client.all("end") or [client.until("end")]

@@ -13,7 +13,7 @@ OP, FETCH = "ibs-op", "ibs-fetch"
 def selftest(backend, *arguments, status=0, **options):
     """The grade and the detail of each line, by backend and check."""
     done = ibsctl("--backend", backend, "selftest", *arguments, status=None, **options)
-    assert done.returncode == status, done.stdout + done.stderr
+    assert (done.returncode, done.stderr) == (status, ""), done.stdout
     *lines, totals = [line for line in done.stdout.splitlines() if not line.startswith("#")]
     rows = [line.split(maxsplit=3) for line in lines]
     counts = [sum(row[0] == grade for row in rows) for grade in ("pass", "fail", "skipped")]
