@@ -51,6 +51,9 @@ static void serve(struct rig *rig, struct fuse_session *session)
 	       (!waiting[0].revents || serve_file(session, &request)) &&
 	       (!waiting[1].revents || serve_command(rig)))
 		;
+	/* Closing a file doesn't wait for us, and libfuse would leak its handle. */
+	while (poll(waiting, 1, 0) > 0 && serve_file(session, &request))
+		;
 	free(request.mem);
 }
 

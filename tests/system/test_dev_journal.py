@@ -147,12 +147,13 @@ def test_a_second_daemon_on_the_same_registers_is_refused(serve, start_daemon, f
     assert len({access.thread for access in machine.accesses() if access.write}) <= 2
 
 
-def test_a_private_daemon_cleans_up_after_ibsctl_is_killed(serve):
+def test_a_private_daemon_cleans_up_and_exits_after_ibsctl_is_killed(serve):
     machine = serve("zen4,cpus=2")
     with subprocess.Popen(
         [IBSCTL, "--backend", machine.backend, "record"], stdout=subprocess.DEVNULL
     ) as recorder:
         wait_for(lambda: machine.counters()["latched"]["ibs-op"])
         recorder.kill()
-    wait_for(lambda: not machine.changed())
-    machine.assert_unharmed()
+    # The daemon locks a served tree by its folder.
+    subprocess.run(["flock", "--timeout", "30", machine.path, "true"], check=True)
+    machine.assert_as_found()
