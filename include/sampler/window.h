@@ -54,5 +54,8 @@ bool window_close(struct window *window, uint64_t now, struct number cycles,
 /* The mean time between polls, in nanoseconds. */
 uint64_t window_interval(const struct window *window);
 
+/* How far the count lately gets in @ns. */
+uint64_t window_expected_count(const struct window *window, uint64_t ns);
+
 /* Within a quarter of @interval either way, so that polls lock to no tick and no phase. */
 uint64_t window_jitter(uint64_t interval, struct random *random);

@@ -199,7 +199,7 @@ static uint64_t extent_of(const struct channel *channel, const struct snapshot *
 		return 0;
 	if (channel->window.rules.measure == MEASURE_CYCLES)
 		return channel->cycles_since_armed;
-	return (uint64_t)(channel->window.density * (double)(snapshot->time - snapshot->armed));
+	return window_expected_count(&channel->window, snapshot->time - snapshot->armed);
 }
 
 static void describe(const struct channel *channel, struct snapshot *snapshot)

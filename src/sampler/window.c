@@ -7,15 +7,23 @@
 #define JITTER 0.25
 #define MARGIN 1.1 /* for a wake-up that is later than usual */
 
+#define SLOWEST_GHZ       0.1
 #define FASTEST_GHZ       6.5
 #define MOST_OPS_A_CYCLE  6.0
 #define LONGEST_STRETCH   16U
 #define HIGHEST_OWN_RATE  1000.0 /* we never poll faster than this unasked */
 #define SHORTEST_TO_LEARN (50 * NS_PER_US)
 
+/* A trace's clock and facts are input, and may be anything. */
+static uint64_t whole(double value)
+{
+	return value > 0 ? (uint64_t)MIN(value, 0x1p60) : 0;
+}
+
 static double first_peak(const struct window_rules *rules)
 {
-	return rules->max_khz ? (double)rules->max_khz / 1e6 : FASTEST_GHZ;
+	return rules->max_khz ? CLAMP((double)rules->max_khz / 1e6, SLOWEST_GHZ, FASTEST_GHZ)
+			      : FASTEST_GHZ;
 }
 
 /* The most that the counter can advance in a nanosecond. */
@@ -62,6 +70,11 @@ uint64_t window_interval(const struct window *window)
 	return floor > 0 ? MIN(interval, (uint64_t)((double)NS_PER_S / floor)) : interval;
 }
 
+uint64_t window_expected_count(const struct window *window, uint64_t ns)
+{
+	return whole(window->density * (double)ns);
+}
+
 uint64_t window_jitter(uint64_t interval, struct random *random)
 {
 	uint64_t spread = (uint64_t)((double)interval * JITTER);
@@ -90,11 +103,11 @@ static unsigned near_tenths(const struct window *window, uint64_t expected)
 static void draw(struct window *window, double span, struct random *random)
 {
 	double reach = span * steepest(window->rules.measure, window->peak);
-	uint64_t expected = (uint64_t)(span * window->density) + 1;
+	uint64_t expected = whole(span * window->density) + 1;
 	uint64_t low = 0, high;
 	unsigned tenths = 10;
 
-	high = window->reach = (uint64_t)MIN(reach, (double)window->rules.longest);
+	high = window->reach = MIN(whole(reach), window->rules.longest);
 
 	unsigned near = near_tenths(window, expected);
 	if (near && random_below(random, 10) < near) {
@@ -111,7 +124,7 @@ static void draw(struct window *window, double span, struct random *random)
 void window_open(struct window *window, uint64_t now, struct random *random)
 {
 	uint64_t length = window_jitter(window_interval(window), random);
-	uint64_t early = MIN((uint64_t)window->lateness, length / 2);
+	uint64_t early = MIN(whole(window->lateness), length / 2);
 
 	window->opened = now;
 	window->due = now + length - early;
@@ -144,11 +157,11 @@ static void learn_stretch(struct window *window, uint64_t cycles)
 }
 
 /* An empty window shows its whole count; a sample, only that the count got so far. */
-static void learn_density(struct window *window, double seen, bool whole)
+static void learn_density(struct window *window, double seen, bool complete)
 {
-	double floor = whole ? window->density * 0.8 : window->density;
+	double floor = complete ? window->density * 0.8 : window->density;
 
-	window->density = MAX(seen * (whole ? MARGIN : 1), floor);
+	window->density = MAX(seen * (complete ? MARGIN : 1), floor);
 }
 
 bool window_close(struct window *window, uint64_t now, struct number cycles,

@@ -11,6 +11,7 @@ int crew_init(struct crew *crew, struct msr_backend *backend, struct reason *why
 
 	crew->site.backend = backend;
 	crew->site.host_cpus = host->cpus;
+	crew->site.host_cpu_count = g_get_num_processors();
 	msr_online(backend, &crew->online);
 	if (!backend->scene)
 		host_isolated_cpus("", &crew->isolated);

@@ -16,8 +16,15 @@
 
 /* A real-time thread that is always behind must still let the CPU's own work run. */
 #define SHORTEST_SLEEP_NS (10 * NS_PER_US)
-#define RETRY_PIN_NS      NS_PER_S
-#define RETRY_STARVED_NS  (30 * NS_PER_S)
+/*
+ * A big model must swamp neither the host nor the loop. Each host CPU makes at most one simulated
+ * poll in this time, and with more CPUs than this their threads give way to all others.
+ */
+#define SIMULATED_POLL_NS (20 * NS_PER_US)
+#define BIG_MODEL_CPUS    64U
+
+#define RETRY_PIN_NS     NS_PER_S
+#define RETRY_STARVED_NS (30 * NS_PER_S)
 
 /* Checks in a row that found the thread overdue. */
 #define STARVED_CHECKS 3U
@@ -124,6 +131,8 @@ static void settle_in(struct poller *poller)
 	/* The lowest real-time priority: ahead of the program, but of no real-time task. */
 	if (poller->must_pin)
 		(void)pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 });
+	else if (cpuset_count(&poller->site->backend->cpus) > BIG_MODEL_CPUS)
+		(void)pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){ 0 });
 	if (poller->place == CONDITION_NOT_PINNED && poller->pin_at > monotonic_ns() + RETRY_PIN_NS)
 		return; /* it starved there a moment ago */
 	poller->place = pin(poller);
@@ -180,9 +189,18 @@ static uint64_t serve_ward(struct poller *poller, uint64_t now)
 	return poller->freeze_at;
 }
 
+static uint64_t shortest_sleep(const struct poller *poller)
+{
+	const struct poller_site *site = poller->site;
+
+	if (poller->must_pin)
+		return SHORTEST_SLEEP_NS;
+	return MAX(SHORTEST_SLEEP_NS, SIMULATED_POLL_NS * site->threads / site->host_cpu_count);
+}
+
 static void sleep_until(struct poller *poller, uint64_t due)
 {
-	uint64_t deadline = MAX(due, monotonic_ns() + SHORTEST_SLEEP_NS);
+	uint64_t deadline = MAX(due, monotonic_ns() + shortest_sleep(poller));
 	struct timespec until = timespec_of(deadline);
 
 	atomic_store_explicit(&poller->deadline, deadline, memory_order_relaxed);
@@ -222,6 +240,7 @@ static int start_thread(struct poller *poller)
 	int r = -pthread_create(&poller->thread, &attributes, poll_cpu, poller);
 	pthread_attr_destroy(&attributes);
 	poller->running = r == 0;
+	poller->site->threads += poller->running;
 	return r;
 }
 
@@ -344,6 +363,7 @@ static void end_thread(struct poller *poller)
 	(void)sem_post(&poller->wake);
 	(void)pthread_join(poller->thread, NULL);
 	poller->running = false;
+	poller->site->threads--;
 }
 
 void poller_rest(struct poller *poller)

@@ -13,6 +13,8 @@ struct poller_site {
 	struct msr_backend *backend;
 	struct journal *journal; /* or NULL; set only while no job runs */
 	struct cpuset host_cpus;
+	unsigned host_cpu_count; /* that we may use */
+	atomic_uint threads;
 	int wake_fd; /* an eventfd, for what the loop should drain at once */
 	atomic_bool suspended;
 };
