@@ -43,6 +43,7 @@ struct topdown_reading {
 
 struct reading {
 	bool valid;       /* there is a sample, or there are counts */
+	bool rejected;    /* a sample latched, but an erratum or the exact threshold rules it out */
 	uint64_t period;  /* IBS: from arming to the sample */
 	uint64_t counted; /* IBS: what this reading adds to the total, with or without a sample */
 	union {

@@ -117,12 +117,15 @@ bool admission_displace(struct hub *hub, const struct subscription *subscription
 	bool found = false;
 
 	SUBSCRIPTION_FOREACH(other, &hub->subscriptions) {
-		if (subscription->peer->restricted || !other->peer->restricted ||
-		    !is_in_the_way(other, subscription, route))
+		if (!is_in_the_way(other, subscription, route))
 			continue;
-		subscription_fail(other, -EBUSY,
-				  "an administrator needs the unit with another setting");
+		if (subscription->peer->restricted || !other->peer->restricted)
+			return false;
 		found = true;
 	}
+	SUBSCRIPTION_FOREACH(other, &hub->subscriptions)
+		if (is_in_the_way(other, subscription, route))
+			subscription_fail(other, -EBUSY,
+					  "an administrator needs the unit with another setting");
 	return found;
 }

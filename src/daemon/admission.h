@@ -11,7 +11,6 @@ bool admission_shares_unit(const struct subscription *subscription, const struct
 int admission_start(struct hub *hub, struct subscription *subscription, const struct route *route,
 		    struct reason *why);
 
-/* After -EBUSY: gives an ending to the restricted subscriptions in its way. False if there are
- * none. */
+/* After -EBUSY: ends the subscriptions in its way, if there are some and all are restricted. */
 bool admission_displace(struct hub *hub, const struct subscription *subscription,
 			const struct route *route);

@@ -276,6 +276,7 @@ static void take_sample(struct delivery *delivery, const struct snapshot *snapsh
 			continue;
 		subscription->counted += snapshot->reading.counted;
 		subscription->overruns += snapshot->overruns;
+		subscription->filtered += snapshot->rejected;
 		if (!snapshot->reading.valid)
 			continue;
 		if (!parcel.snapshot)

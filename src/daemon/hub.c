@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "admission.h"
@@ -62,6 +63,14 @@ static void fail_provider(struct hub *hub, const struct provider *provider, int 
 			subscription_fail(subscription, error, message);
 }
 
+static bool has_outlived_its_process(const struct subscription *subscription)
+{
+	const struct request *request = &subscription->request;
+
+	return request->pid && !request->children && provider_sees_host(subscription->provider) &&
+	       kill((pid_t)request->pid, 0) < 0 && errno == ESRCH;
+}
+
 static void tend(struct hub *hub)
 {
 	bool was_stuck = hub->stuck;
@@ -78,6 +87,9 @@ static void tend(struct hub *hub)
 		else if (r < 0 && r != -ETIME)
 			fail_provider(hub, provider, r, why.text);
 	}
+	SUBSCRIPTION_FOREACH(subscription, &hub->subscriptions)
+		if (has_outlived_its_process(subscription))
+			subscription_finish(subscription, "exit");
 	watch_tasks(hub);
 }
 

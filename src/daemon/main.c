@@ -117,18 +117,16 @@ static int run(const struct options *options)
 {
 	struct providers providers;
 	struct reason why;
-	int r = privilege_drop(options->backend, &why);
-
-	if (r < 0)
-		return fail(options, r, &why);
-
-	r = backend_restore(options->backend, options->state_dir, &why);
+	int r = backend_restore(options->backend, options->state_dir, &why);
 	if (options->restore)
 		return r < 0 ? fail(options, r, &why) : EXIT_SUCCESS;
 	if (r == -EIO || r == -EBADMSG || r == -EPROTONOSUPPORT)
 		log_warning("%s", why.text);
 
-	r = providers_open(options->backend, options->state_dir, options->trace, &providers, &why);
+	r = privilege_drop(options->backend, &why);
+	if (r == 0)
+		r = providers_open(options->backend, options->state_dir, options->trace, &providers,
+				   &why);
 	if (r < 0)
 		return fail(options, r, &why);
 

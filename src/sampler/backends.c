@@ -67,11 +67,15 @@ int backend_restore(const char *name, const char *state_dir, struct reason *why)
 	const char *detail;
 	int kind = kind_of(name, &detail, why);
 
-	if (kind != KIND_AUTO && kind != KIND_DEV)
+	if (kind != KIND_AUTO && kind != KIND_DEV && kind != KIND_KERNEL)
 		return MIN(kind, 0);
 
-	int r = msr_backend_open(name, &backend, why);
-	return r < 0 ? r : poller_restore(backend, state_dir, why);
+	backend = msr_dev_new(detail ? detail : MSR_DEV_DEFAULT_DIR, "");
+
+	/* A mask that dev left would starve the kernel's driver; one that dev still uses is its
+	 * own. */
+	int r = poller_restore(backend, state_dir, why);
+	return kind == KIND_KERNEL && r == -EBUSY ? 0 : r;
 }
 
 static void add(struct providers *providers, struct provider *provider)

@@ -159,11 +159,12 @@ static void report(struct channel *channel, struct snapshot *snapshot)
 {
 	snapshot->reading.counted = channel->counted;
 	snapshot->overruns = channel->overruns;
+	snapshot->rejected = channel->rejected;
 	if (!channel->sink(snapshot, channel->userdata)) {
 		channel->lost += snapshot->reading.valid;
 		return;
 	}
-	channel->counted = channel->overruns = 0;
+	channel->counted = channel->overruns = channel->rejected = 0;
 	if (channel->lost)
 		report_loss(channel);
 }
@@ -173,7 +174,7 @@ void channel_report_rest(struct channel *channel)
 	struct snapshot snapshot;
 
 	channel_init_snapshot(channel, SNAPSHOT_READING, &snapshot);
-	if (channel->counted || channel->overruns || channel->lost)
+	if (channel->counted || channel->overruns || channel->rejected || channel->lost)
 		report(channel, &snapshot);
 }
 
@@ -228,7 +229,7 @@ static bool never_latches(struct channel *channel, const struct reading *reading
 	uint64_t distance = setting->period ? setting->period : channel->window.distance;
 	uint64_t ample = distance * (measure == MEASURE_CYCLES ? 2 : SLOWEST_OP_CYCLES);
 
-	channel->has_latched |= reading->valid;
+	channel->has_latched |= reading->valid || reading->rejected;
 	if (!is_ibs(channel->source) || measure == MEASURE_WALL_TIME || is_filtered(setting))
 		return false;
 
@@ -270,6 +271,7 @@ int channel_turn(struct channel *channel, bool last)
 	channel->cycles_since_armed += cycles.value;
 	bool reports = reading->valid && !channel->on_trial;
 	channel->counted += channel->on_trial ? 0 : reading->counted;
+	channel->rejected += reading->rejected;
 	if (reports)
 		describe(channel, &snapshot);
 	channel->overruns += window_close(&channel->window, snapshot.time, cycles, reading);

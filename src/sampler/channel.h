@@ -23,7 +23,7 @@ struct channel {
 	int freeze_error;
 
 	/* Not yet reported. */
-	uint64_t counted, overruns, lost;
+	uint64_t counted, overruns, rejected, lost;
 };
 
 /* Sets the demand's unit and approximation, as they will be for its setting. */

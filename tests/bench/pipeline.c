@@ -155,14 +155,6 @@ static int read_lines(int fd, uint64_t count, const char *path)
 	return lines < count || (copy && fclose(copy) != 0);
 }
 
-static uint64_t thread_time_ns(void)
-{
-	struct timespec time;
-
-	(void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 static json_t *serve(struct server *server, struct feeder *feeder)
 {
 	sd_event *event = server->hub.event;
@@ -170,7 +162,7 @@ static json_t *serve(struct server *server, struct feeder *feeder)
 	while (LIST_EMPTY(&server->hub.subscriptions) && !LIST_EMPTY(&server->clients))
 		need(sd_event_run(event, UINT64_MAX), NULL);
 
-	uint64_t began = monotonic_ns(), used = thread_time_ns();
+	uint64_t began = monotonic_ns(), used = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	while (!LIST_EMPTY(&server->clients)) {
 		feeder->feeding = !LIST_FIRST(&server->clients)->socket_full &&
 				  !LIST_EMPTY(&server->hub.subscriptions);
@@ -179,7 +171,7 @@ static json_t *serve(struct server *server, struct feeder *feeder)
 		need(sd_event_run(event, UINT64_MAX), NULL);
 	}
 	return json_pack("{so so}", "wall_ns", json_count(monotonic_ns() - began), "daemon_ns",
-			 json_count(thread_time_ns() - used));
+			 json_count(clock_ns(CLOCK_THREAD_CPUTIME_ID) - used));
 }
 
 int main(int argc, char **argv)

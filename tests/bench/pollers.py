@@ -91,8 +91,8 @@ def cost_of_machine(cpus):
     with meter.running(f"sim:zen4,cpus={cpus}") as daemon:
         empty = meter.resident_kb(daemon)
         client = daemon.connect()
-        assert client.call("subscribe", rate=100)["type"] == "reply"
-        read_for([client], 6)  # until each ring has been used all round
+        assert client.call("subscribe", rate=50)["type"] == "reply"
+        read_for([client], 11)  # until each ring has been used all round
         tasks = meter.threads(daemon)
         before = meter.cpu_ns(tasks)
         read_for([client], 2)
@@ -103,7 +103,7 @@ def cost_of_machine(cpus):
 
 
 def scale():
-    """Many CPUs, each at 100 Hz; sim backend"""
+    """Many CPUs, each at 50 Hz; sim backend"""
     medians = {}
     for cpus in 77, 768:
         used, memory, held = zip(*[cost_of_machine(cpus) for _ in range(3)])

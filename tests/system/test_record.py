@@ -190,6 +190,19 @@ def test_a_command_in_another_pid_namespace_is_the_one_recorded(start_daemon):
     assert len(samples) == 50 and samples[-1]["comm"] == "sh"
 
 
+@needs_root
+def test_a_recording_of_a_process_ends_with_it(start_daemon):
+    client = start_daemon("timer").connect()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        assert client.call("subscribe", pid=process.pid)["type"] == "reply"
+    assert client.until("end")["reason"] == "exit"
+
+
+def test_a_machine_of_768_cpus_records():
+    done = ibsctl("--backend", "sim:zen4,cpus=768", "record", "--duration", 1)
+    assert len({sample["cpu"] for sample in records(done.stdout, "ibs-op")}) > 700
+
+
 @pytest.mark.parametrize("flags", [[], ["--period", 100000], ["--l3-miss"], ["--min-latency", 128]])
 def test_ibs_that_never_latches_is_an_error_under_any_setting(flags):
     done = ibsctl("--backend", "sim:zen5,never-latches", "record", "--duration", 60, *flags, status=1)

@@ -435,6 +435,7 @@ int latch_read(struct unit *unit, bool last, struct reading *ret)
 	ret->period = ret->counted = latch->distance;
 	r = collect(unit, control, &ret->ibs);
 	ret->valid = r == 0 && kind->keeps(unit, &ret->ibs);
+	ret->rejected = r == 0 && !ret->valid;
 	return r;
 }
 

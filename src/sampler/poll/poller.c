@@ -7,8 +7,10 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "ring.h"
 #include "sampler/window.h"
 
@@ -18,17 +20,20 @@
 #define SHORTEST_SLEEP_NS (10 * NS_PER_US)
 /*
  * A big model must swamp neither the host nor the loop. Each host CPU makes at most one simulated
- * poll in this time, and with more CPUs than this their threads give way to all others.
+ * poll in this time, and with more CPUs than this their threads give way to others.
  */
-#define SIMULATED_POLL_NS (20 * NS_PER_US)
-#define BIG_MODEL_CPUS    64U
+#define SIMULATED_POLL_NS  (40 * NS_PER_US)
+#define BIG_MODEL_NICENESS 15
+#define BIG_MODEL_CPUS     64U
 
 #define RETRY_PIN_NS     NS_PER_S
 #define RETRY_STARVED_NS (30 * NS_PER_S)
 
+/* How long a job may wait for its CPU, while the loop waits for it and the rings fill. */
+#define PATIENCE_NS (100 * NS_PER_MS)
+
 /* Checks in a row that found the thread overdue. */
-#define STARVED_CHECKS 3U
-#define STUCK_CHECKS   10U
+#define STUCK_CHECKS 10U
 
 struct poller {
 	struct poller_site *site;
@@ -43,7 +48,7 @@ struct poller {
 	pthread_t thread;
 	bool running;
 	unsigned overdue_checks;
-	uint64_t checked_deadline;
+	uint64_t checked_deadline, checked_cpu_time;
 
 	/* These are the thread's while job is set. The semaphores only say when to look. */
 	sem_t wake, done;
@@ -56,6 +61,7 @@ struct poller {
 	_Atomic(struct poller *) ward;
 	_Atomic uint64_t deadline; /* by when the thread should have woken */
 	_Atomic enum unit_condition place;
+	_Atomic pid_t real_time_tid; /* 0 if it has no such priority */
 	atomic_bool starved, leaving;
 
 	/* The thread's. */
@@ -129,10 +135,11 @@ static void settle_in(struct poller *poller)
 	(void)prctl(PR_SET_NAME, name);
 	(void)prctl(PR_SET_TIMERSLACK, 1UL);
 	/* The lowest real-time priority: ahead of the program, but of no real-time task. */
-	if (poller->must_pin)
-		(void)pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 });
-	else if (cpuset_count(&poller->site->backend->cpus) > BIG_MODEL_CPUS)
-		(void)pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){ 0 });
+	if (poller->must_pin &&
+	    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 }) == 0)
+		poller->real_time_tid = gettid();
+	if (!poller->must_pin && cpuset_count(&poller->site->backend->cpus) > BIG_MODEL_CPUS)
+		(void)setpriority(PRIO_PROCESS, (id_t)gettid(), BIG_MODEL_NICENESS);
 	if (poller->place == CONDITION_NOT_PINNED && poller->pin_at > monotonic_ns() + RETRY_PIN_NS)
 		return; /* it starved there a moment ago */
 	poller->place = pin(poller);
@@ -145,6 +152,8 @@ static void run_job(struct poller *poller, poller_job job)
 	poller->why.text[0] = '\0';
 	poller->result = job(poller->station, poller->place, poller->argument, &poller->why);
 	poller->idle = station_is_idle(poller->station);
+	/* Its ward may have a new rate. */
+	poller->freeze_at = MIN(poller->freeze_at, monotonic_ns() + NS_PER_MS);
 	poller->job = NULL;
 	(void)sem_post(&poller->done);
 }
@@ -166,16 +175,9 @@ static uint64_t serve_station(struct poller *poller, uint64_t now)
 	return poller->place == CONDITION_RUNNING ? due : MIN(due, poller->pin_at);
 }
 
-/* Stops the ward's branch ring, and only then wakes its poller. Returns when to do so next. */
-static uint64_t serve_ward(struct poller *poller, uint64_t now)
+/* Stops the ward's branch ring, and only then wakes its poller. */
+static void serve_ward(struct poller *poller, struct poller *ward, uint64_t now)
 {
-	struct poller *ward = poller->ward;
-
-	if (!ward)
-		return NEVER;
-	if (now < poller->freeze_at)
-		return poller->freeze_at;
-
 	/* If its poller is at work, the ring is full of that anyway. */
 	if (pthread_mutex_trylock(&ward->lock) == 0) {
 		bool frozen = station_freeze(ward->station);
@@ -186,7 +188,6 @@ static uint64_t serve_ward(struct poller *poller, uint64_t now)
 			(void)sem_post(&ward->wake);
 	}
 	poller->freeze_at = now + window_jitter(poller->freeze_interval, &poller->random);
-	return poller->freeze_at;
 }
 
 static uint64_t shortest_sleep(const struct poller *poller)
@@ -217,10 +218,13 @@ static void *poll_cpu(void *userdata)
 	settle_in(poller);
 	while (!poller->leaving) {
 		uint64_t now = monotonic_ns();
-		uint64_t freeze_due = serve_ward(poller, now);
-		uint64_t poll_due = serve_station(poller, now);
+		struct poller *ward = poller->ward;
 
-		sleep_until(poller, MIN(freeze_due, poll_due));
+		if (ward && now >= poller->freeze_at)
+			serve_ward(poller, ward, now);
+
+		uint64_t due = serve_station(poller, now);
+		sleep_until(poller, poller->ward ? MIN(due, poller->freeze_at) : due);
 	}
 	return NULL;
 }
@@ -234,6 +238,7 @@ static int start_thread(struct poller *poller)
 	if (!poller->ring)
 		poller->ring = ring_new();
 	poller->leaving = false;
+	poller->real_time_tid = 0;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 
@@ -242,6 +247,13 @@ static int start_thread(struct poller *poller)
 	poller->running = r == 0;
 	poller->site->threads += poller->running;
 	return r;
+}
+
+static uint64_t cpu_time_of(pthread_t thread)
+{
+	clockid_t clock;
+
+	return pthread_getcpuclockid(thread, &clock) == 0 ? clock_ns(clock) : 0;
 }
 
 static void unpin(const struct poller *poller)
@@ -253,14 +265,20 @@ static void unpin(const struct poller *poller)
 	(void)pthread_setaffinity_np(poller->thread, sizeof(others), others);
 }
 
-static int count_overdue(struct poller *poller)
+/*
+ * Only a task of higher real-time priority keeps such a thread runnable without running, from one
+ * look to the next. It is then moved away, to give the units back from another CPU.
+ */
+static void rescue_if_starved(struct poller *poller)
 {
-	if (++poller->overdue_checks == STARVED_CHECKS && poller->must_pin) {
-		/* A busy real-time task has the CPU. The units are given back from another. */
+	g_autofree char *stat = read_text("/proc/self/task/%d/stat", poller->real_time_tid);
+	uint64_t before = poller->checked_cpu_time;
+
+	poller->checked_cpu_time = cpu_time_of(poller->thread);
+	if (stat && strstr(stat, ") R ") && poller->checked_cpu_time == before) {
 		poller->starved = true;
 		unpin(poller);
 	}
-	return poller->overdue_checks >= STUCK_CHECKS ? -ETIME : 0;
 }
 
 int poller_check(struct poller *poller)
@@ -270,10 +288,10 @@ int poller_check(struct poller *poller)
 		       deadline < monotonic_ns();
 
 	poller->checked_deadline = deadline;
+	poller->overdue_checks = overdue ? poller->overdue_checks + 1 : 0;
 	if (overdue)
-		return count_overdue(poller);
-	poller->overdue_checks = 0;
-	return 0;
+		rescue_if_starved(poller);
+	return poller->overdue_checks >= STUCK_CHECKS ? -ETIME : 0;
 }
 
 void poller_post(struct poller *poller, poller_job job, const void *argument)
@@ -298,10 +316,10 @@ void poller_post(struct poller *poller, poller_job job, const void *argument)
 int poller_wait(struct poller *poller, struct reason *why)
 {
 	while (poller->job) {
-		struct timespec until = timespec_of(monotonic_ns() + NS_PER_S);
+		struct timespec until = timespec_of(monotonic_ns() + PATIENCE_NS);
 
 		if (sem_clockwait(&poller->done, CLOCK_MONOTONIC, &until) < 0 && errno == ETIMEDOUT)
-			(void)count_overdue(poller);
+			rescue_if_starved(poller);
 	}
 	poller->overdue_checks = 0;
 	return refuse(why, poller->result, "%s", poller->why.text);

@@ -160,8 +160,12 @@ static void reconcile(struct pollers *self, enum source_id source, const struct 
 	cpuset_subtract(&others, &before);
 	crew_run(&self->crew, &others, configure_job, &order, ret);
 
-	if (unit_driver_of(source)->freeze && !crew_assign_stoppers(&self->crew, &now))
+	if (!unit_driver_of(source)->freeze)
+		return;
+	if (!crew_assign_stoppers(&self->crew, &now))
 		(void)station_explain_condition(CONDITION_UNSUPPORTED, &self->news[source]);
+	if (cpuset_count(changed) > 0) /* a stopper may be asleep for the old rate */
+		crew_tell_all(&self->crew, look_job, NULL, NULL);
 }
 
 /* The provider's methods */

@@ -7,7 +7,7 @@ struct bench {
 	struct msr_backend *sim;
 	struct provider *provider;
 	char *found;
-	uint64_t samples[SOURCE_COUNT][4], lost, counted;
+	uint64_t samples[SOURCE_COUNT][4], lost, rejected;
 	enum unit_condition conditions[SOURCE_COUNT][5]; /* the last is for all CPUs */
 };
 
@@ -41,7 +41,7 @@ static void tally(const struct snapshot *snapshot, void *userdata)
 	if (snapshot->kind == SNAPSHOT_READING && snapshot->reading.valid)
 		bench->samples[snapshot->source][snapshot->cpu]++;
 	bench->lost += snapshot->lost;
-	bench->counted += snapshot->reading.counted;
+	bench->rejected += snapshot->rejected;
 }
 
 static void turn(struct bench *bench, unsigned round)
@@ -103,6 +103,20 @@ TEST(what_a_slow_loop_misses_is_counted_exactly)
 
 	assert_true(bench.lost > 1000);
 	assert_int_equal(bench.samples[SOURCE_IBS_OP][0] + bench.lost,
+			 counters(bench.sim).latched[SOURCE_IBS_OP]);
+	close_bench(&bench);
+}
+
+TEST(samples_under_the_exact_threshold_are_counted_too)
+{
+	struct bench bench = open_bench("ctl2,cpus=1");
+	struct demand demand = demand_for(SOURCE_IBS_OP, 0x1);
+
+	demand.setting.min_latency = 380;
+	assert_int_equal(start(&bench, &demand, NULL), 0);
+	RUN_UNTIL(&bench, bench.rejected > 10);
+	stop(&bench, &demand);
+	assert_int_equal(bench.samples[SOURCE_IBS_OP][0] + bench.rejected + bench.lost,
 			 counters(bench.sim).latched[SOURCE_IBS_OP]);
 	close_bench(&bench);
 }
@@ -177,6 +191,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(three_sources_share_a_cpu_and_leave_it_as_found),
 		cmocka_unit_test(what_a_slow_loop_misses_is_counted_exactly),
+		cmocka_unit_test(samples_under_the_exact_threshold_are_counted_too),
 		cmocka_unit_test(a_named_cpu_with_an_owner_fails_the_demand_before_any_write),
 		cmocka_unit_test(a_cpu_that_comes_online_later_is_sampled),
 		cmocka_unit_test(a_system_sleep_finds_every_register_given_back),
