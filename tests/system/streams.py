@@ -33,7 +33,8 @@ def subscribe(client, source, **parameters):
 
 def unsubscribe(client, subscription):
     """Returns the end record, once the hardware has been given back."""
-    assert client.call("unsubscribe", subscription=subscription)["type"] == "reply"
+    answer = client.call("unsubscribe", subscription=subscription)
+    assert answer["type"] == "reply", client.all("end")
     client.call("status")
     return next(end for end in client.all("end") if end["subscription"] == subscription)
 
