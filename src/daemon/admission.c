@@ -111,8 +111,9 @@ static bool is_in_the_way(const struct subscription *other, const struct subscri
 		subscription->demand.follows_process);
 }
 
-bool admission_displace(struct hub *hub, const struct subscription *subscription,
-			const struct route *route)
+/* Ends the subscriptions in its way, if there are some and all are restricted. */
+static bool displace(struct hub *hub, const struct subscription *subscription,
+		     const struct route *route)
 {
 	bool found = false;
 
@@ -128,4 +129,38 @@ bool admission_displace(struct hub *hub, const struct subscription *subscription
 			subscription_fail(other, -EBUSY,
 					  "an administrator needs the unit with another setting");
 	return found;
+}
+
+/* An ordinary user's setting must not shut an administrator out. */
+static int start_over_restricted(struct hub *hub, struct subscription *subscription,
+				 const struct route *route, struct reason *why)
+{
+	int r = admission_start(hub, subscription, route, why);
+
+	if (r != -EBUSY || !displace(hub, subscription, route))
+		return r;
+	hub_settle(hub);
+	return admission_start(hub, subscription, route, why);
+}
+
+int admission_start_best(struct hub *hub, struct subscription *subscription, char **ret_notice,
+			 struct reason *why)
+{
+	struct route_list list = routes_for(hub->providers, &subscription->request);
+	struct obstacles obstacles = { 0 };
+
+	for (size_t i = 0; i < list.count; i++) {
+		const struct route *route = &list.routes[i];
+
+		/* What its rings hold now is older than this subscription. */
+		hub_drain_provider(hub, route->provider);
+
+		int r = start_over_restricted(hub, subscription, route, why);
+		if (r == 0)
+			*ret_notice = obstacles_notice(&obstacles, route);
+		if (r != -EOPNOTSUPP && r != -ENODEV)
+			return r;
+		obstacles_add(&obstacles, route, r, why->text);
+	}
+	return obstacles_refuse(&obstacles, &list, why);
 }

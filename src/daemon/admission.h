@@ -1,4 +1,4 @@
-/* Whether a subscription can take a route, given those that are running. */
+/* Finding a subscription a route, given those that are running. */
 #pragma once
 
 #include "hub.h"
@@ -11,6 +11,6 @@ bool admission_shares_unit(const struct subscription *subscription, const struct
 int admission_start(struct hub *hub, struct subscription *subscription, const struct route *route,
 		    struct reason *why);
 
-/* After -EBUSY: ends the subscriptions in its way, if there are some and all are restricted. */
-bool admission_displace(struct hub *hub, const struct subscription *subscription,
-			const struct route *route);
+/* Starts it on the first route that works. *@ret_notice says why, if that isn't the best. */
+int admission_start_best(struct hub *hub, struct subscription *subscription, char **ret_notice,
+			 struct reason *why);

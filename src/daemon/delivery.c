@@ -1,148 +1,11 @@
 #include "delivery.h"
 
 #include <errno.h>
-#include <string.h>
 
-#include "pmu/ibs_decode.h"
 #include "record/writer.h"
-
-/* What an empty socket takes in one write, and what stays in the L2 cache meanwhile. */
-#define BATCH_SIZE (160U * 1024U)
 
 /* Past this many processes the marks are forgotten, and mappings are sent a second time. */
 #define MOST_MARKS 65536U
-
-struct line {
-	const char *text;
-	size_t head_size, size;
-};
-
-/* One sample on its way out. */
-struct parcel {
-	const struct snapshot *snapshot;
-	struct sample sample;
-	struct verdict verdict;
-	bool sound;       /* an erratum may rule a latched sample out */
-	uint32_t encoded; /* a bit for each line that is filled in */
-	struct line lines[VARIANT_COUNT];
-};
-
-bool provider_sees_host(const struct provider *provider)
-{
-	return !provider->machine->scene && provider->origin != ORIGIN_REPLAYED;
-}
-
-static void locate(struct sample *sample, uint64_t ip)
-{
-	sample->ip = number_of(ip);
-	sample->mode = is_kernel_address(ip) ? MODE_KERNEL : MODE_USER;
-}
-
-static bool decode(const struct provider *provider, const struct snapshot *snapshot,
-		   struct sample *sample)
-{
-	const struct reading *reading = &snapshot->reading;
-	bool sound = true;
-
-	if (snapshot->source == SOURCE_LBR) {
-		sample->branches = reading->lbr.branches;
-		sample->branch_count = reading->lbr.count;
-		locate(sample, reading->lbr.ip);
-	} else if (provider->origin == ORIGIN_TIMER || provider->machine->is_timer) {
-		/* Its other registers are a model's, and would pass for hardware. */
-		locate(sample, reading->ibs.value[RAW_OP_RIP]);
-	} else {
-		sound = (snapshot->source == SOURCE_IBS_OP ? ibs_op_decode : ibs_fetch_decode)(
-			&provider->info, &reading->ibs, sample);
-		sample->raw = &reading->ibs;
-	}
-
-	sample->source = snapshot->source;
-	sample->origin = provider->origin;
-	sample->cpu = number_of(snapshot->cpu);
-	sample->time = number_of(snapshot->time);
-	sample->weight = number_of(snapshot->weight);
-	if (reading->period)
-		sample->period = number_of(reading->period);
-	sample->stack = snapshot->stack;
-	sample->stack_depth = snapshot->stack_depth;
-	return sound;
-}
-
-static struct verdict attribute(const struct delivery *delivery, const struct snapshot *snapshot,
-				struct sample *sample)
-{
-	const struct msr_scene *scene = delivery->provider->machine->scene;
-
-	if (snapshot->source == SOURCE_LBR && snapshot->reading.lbr.count == 0)
-		return (struct verdict){ .self = true };
-	if (provider_sees_host(delivery->provider))
-		return tasks_attribute(delivery->tasks, snapshot, sample);
-
-	if (scene && snapshot->knowledge == TASK_KNOWN) {
-		sample->time = number_of(snapshot->task.time);
-		sample->pid = number_of(snapshot->task.pid);
-		sample->tid = number_of(snapshot->task.tid);
-		sample->comm = scene->comm;
-		sample->attribution = ATTRIBUTION_EXACT;
-	}
-	return (struct verdict){ 0 };
-}
-
-static void unpack(const struct delivery *delivery, const struct snapshot *snapshot,
-		   struct parcel *parcel)
-{
-	explicit_bzero(&parcel->sample,
-		       sizeof(parcel->sample)); /* gcc makes memset a slow "rep stos" */
-	parcel->snapshot = snapshot;
-	parcel->verdict = (struct verdict){ 0 };
-	parcel->encoded = 0;
-	parcel->sound = decode(delivery->provider, snapshot, &parcel->sample);
-	if (parcel->sound)
-		parcel->verdict = attribute(delivery, snapshot, &parcel->sample);
-}
-
-static struct line write_line(struct batch *batch, const struct sample *sample)
-{
-	if (!batch->text)
-		batch->text = g_malloc(BATCH_SIZE + SAMPLE_LINE_MAX);
-
-	char *text = batch->text + batch->used;
-	char *tail = sample_write_head(text, sample);
-	char *end = sample_write_tail(tail, sample->weight);
-
-	batch->used += (size_t)(end - text);
-	return (struct line){ text, (size_t)(tail - text), (size_t)(end - text) };
-}
-
-static struct line write_censored(struct batch *batch, struct sample sample)
-{
-	struct censored_lists room;
-
-	access_censor(&sample, &room);
-	return write_line(batch, &sample);
-}
-
-static const struct line *encode(struct delivery *delivery, struct parcel *parcel, unsigned variant)
-{
-	struct batch *batch = &delivery->batches[variant];
-	struct sample *sample = &parcel->sample;
-
-	if (parcel->encoded & BIT32(variant))
-		return &parcel->lines[variant];
-
-	const struct ibs_registers *raw = sample->raw;
-	const uint64_t *stack = sample->stack;
-
-	sample->raw = variant & VARIANT_RAW ? raw : NULL;
-	sample->stack = variant & VARIANT_STACK ? stack : NULL;
-	parcel->lines[variant] = variant & VARIANT_CENSORED ? write_censored(batch, *sample)
-							    : write_line(batch, sample);
-	parcel->encoded |= BIT32(variant);
-	sample->raw = raw;
-	sample->stack = stack;
-	return &parcel->lines[variant];
-}
 
 static bool is_of_its_tasks(const struct subscription *subscription, const struct parcel *parcel)
 {
@@ -236,7 +99,8 @@ static void send_thinned(struct subscription *subscription, const struct snapsho
 static void hand_over(struct delivery *delivery, struct subscription *subscription,
 		      struct parcel *parcel)
 {
-	const struct line *line = encode(delivery, parcel, subscription->variant);
+	unsigned variant = subscription->variant;
+	const struct line *line = parcel_encode(parcel, variant, &delivery->batches[variant]);
 
 	if (subscription->owes_lost)
 		subscription_tell_drops(subscription);
@@ -280,7 +144,7 @@ static void take_sample(struct delivery *delivery, const struct snapshot *snapsh
 		if (!snapshot->reading.valid)
 			continue;
 		if (!parcel.snapshot)
-			unpack(delivery, snapshot, &parcel);
+			parcel_unpack(&parcel, delivery->provider, delivery->tasks, snapshot);
 		offer(delivery, subscription, &parcel);
 		full |= delivery->batches[subscription->variant].used >= BATCH_SIZE;
 	}

@@ -1,14 +1,8 @@
-/* From a snapshot to the clients that want it: decode, attribute, encode once, hand out. */
+/* Hands each snapshot to the subscriptions that want it, and accounts for the rest. */
 #pragma once
 
 #include "base/random.h"
 #include "subscription.h"
-
-/* Lines that the outboxes have been lent. */
-struct batch {
-	char *text;
-	size_t used;
-};
 
 struct delivery {
 	const struct subscriptions *subscriptions;
@@ -22,9 +16,6 @@ struct delivery {
 	struct batch batches[VARIANT_COUNT];
 	struct random random;
 };
-
-/* Whether the samples of @provider are of this host's processes, and so can be attributed. */
-bool provider_sees_host(const struct provider *provider);
 
 /* A snapshot_sink, whose userdata is the delivery. */
 void delivery_take(const struct snapshot *snapshot, void *userdata);

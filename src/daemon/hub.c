@@ -21,7 +21,7 @@ static bool is_in_use(const struct hub *hub, const struct provider *provider)
 	return false;
 }
 
-static void drain_provider(struct hub *hub, struct provider *provider)
+void hub_drain_provider(struct hub *hub, struct provider *provider)
 {
 	if (hub->delivery.tasks)
 		tasks_update(hub->delivery.tasks);
@@ -29,11 +29,11 @@ static void drain_provider(struct hub *hub, struct provider *provider)
 	provider->ops->drain(provider, delivery_take, &hub->delivery);
 }
 
-static void drain(struct hub *hub)
+void hub_drain(struct hub *hub)
 {
 	for (size_t i = 0; i < hub->providers->count; i++)
 		if (is_in_use(hub, hub->providers->list[i]))
-			drain_provider(hub, hub->providers->list[i]);
+			hub_drain_provider(hub, hub->providers->list[i]);
 }
 
 static bool needs_tasks(const struct subscription *subscription)
@@ -41,8 +41,7 @@ static bool needs_tasks(const struct subscription *subscription)
 	return !subscription->counters && provider_sees_host(subscription->provider);
 }
 
-/* The switch log runs on the CPUs that are sampled, and only while they are. */
-static void watch_tasks(struct hub *hub)
+void hub_watch_tasks(struct hub *hub)
 {
 	struct cpuset cpus = { 0 };
 
@@ -90,33 +89,13 @@ static void tend(struct hub *hub)
 	SUBSCRIPTION_FOREACH(subscription, &hub->subscriptions)
 		if (has_outlived_its_process(subscription))
 			subscription_finish(subscription, "exit");
-	watch_tasks(hub);
-}
-
-/* Counters */
-
-static void report_interval(struct subscription *subscription)
-{
-	json_auto_t *records = counters_end_interval(subscription->counters, monotonic_ns());
-	json_t *record;
-	size_t i;
-
-	subscription->intervals++;
-	if (!outbox_has_room(subscription->outbox)) {
-		subscription_drop(subscription, cpuset_next(&subscription->demand.cpus, 0),
-				  json_array_size(records));
-		return;
-	}
-	subscription_tell_drops(subscription);
-	json_array_foreach(records, i, record)
-		outbox_put(subscription->outbox, json_incref(record));
-	subscription->samples += json_array_size(records);
+	hub_watch_tasks(hub);
 }
 
 static void read_counters(struct hub *hub, struct subscription *subscription)
 {
 	subscription->provider->ops->flush(subscription->provider, &subscription->demand);
-	drain_provider(hub, subscription->provider);
+	hub_drain_provider(hub, subscription->provider);
 }
 
 static uint64_t deadline_of(const struct subscription *subscription)
@@ -151,7 +130,7 @@ static int on_subscription_timer(sd_event_source *timer, uint64_t usec UNUSED, v
 
 	if (subscription->counters) {
 		read_counters(hub, subscription);
-		report_interval(subscription);
+		subscription_tell_interval(subscription);
 		if (subscription->intervals == subscription->request.count)
 			subscription_finish(subscription, "count");
 	}
@@ -164,60 +143,12 @@ static int on_subscription_timer(sd_event_source *timer, uint64_t usec UNUSED, v
 	return 0;
 }
 
-/* Starting */
-
-static void send_scene(struct subscription *subscription)
-{
-	const struct msr_scene *scene = subscription->provider->machine->scene;
-
-	if (!scene || subscription->counters || subscription->peer->restricted)
-		return;
-	for (size_t i = 0; i < scene->map_count; i++)
-		outbox_put(subscription->outbox, map_to_json(&scene->maps[i]));
-	for (size_t i = 0; i < scene->symbol_count; i++)
-		outbox_put(subscription->outbox, named_range_to_json(&scene->symbols[i]));
-}
-
-/* An ordinary user's setting must not shut an administrator out. */
-static int start_over_restricted(struct hub *hub, struct subscription *subscription,
-				 const struct route *route, struct reason *why)
-{
-	int r = admission_start(hub, subscription, route, why);
-
-	if (r != -EBUSY || !admission_displace(hub, subscription, route))
-		return r;
-	hub_settle(hub);
-	return admission_start(hub, subscription, route, why);
-}
-
-static int start_best(struct hub *hub, struct subscription *subscription, char **ret_notice,
-		      struct reason *why)
-{
-	struct route_list list = routes_for(hub->providers, &subscription->request);
-	struct obstacles obstacles = { 0 };
-
-	for (size_t i = 0; i < list.count; i++) {
-		const struct route *route = &list.routes[i];
-
-		/* What its rings hold now is older than this subscription. */
-		drain_provider(hub, route->provider);
-
-		int r = start_over_restricted(hub, subscription, route, why);
-		if (r == 0)
-			*ret_notice = obstacles_notice(&obstacles, route);
-		if (r != -EOPNOTSUPP && r != -ENODEV)
-			return r;
-		obstacles_add(&obstacles, route, r, why->text);
-	}
-	return obstacles_refuse(&obstacles, &list, why);
-}
-
 static void begin(struct hub *hub, struct subscription *subscription, const char *notice)
 {
 	subscription_tell_start(subscription, notice,
 				needs_tasks(subscription) ? tasks_limitation(hub->delivery.tasks)
 							  : NULL);
-	send_scene(subscription);
+
 	if (subscription->counters) {
 		/* A trace has only what it has, and none of it is from before. */
 		subscription->counting = subscription->provider->origin == ORIGIN_REPLAYED;
@@ -240,10 +171,10 @@ int hub_subscribe(struct hub *hub, struct subscription *subscription, json_t *re
 			      TIMER_SLACK_US, on_subscription_timer, subscription) < 0)
 		r = refuse(why, -EIO, "the daemon can't make a timer");
 	if (r == 0)
-		r = start_best(hub, subscription, &notice, why);
+		r = admission_start_best(hub, subscription, &notice, why);
 	if (r == 0)
 		LIST_INSERT_HEAD(&hub->subscriptions, subscription, link);
-	watch_tasks(hub);
+	hub_watch_tasks(hub);
 	if (r < 0)
 		return r;
 
@@ -255,83 +186,9 @@ int hub_subscribe(struct hub *hub, struct subscription *subscription, json_t *re
 	return 0;
 }
 
-/* Ending */
-
-/* All of a unit's subscriptions leave it together, or the next provider would find it busy. */
-static void spread_silence(struct hub *hub)
-{
-	SUBSCRIPTION_FOREACH(silenced, &hub->subscriptions) {
-		if (!silenced->silenced)
-			continue;
-		SUBSCRIPTION_FOREACH(other, &hub->subscriptions) {
-			if (other->silenced || !admission_shares_unit(other, silenced->provider,
-								      silenced->request.source))
-				continue;
-			other->silenced = true;
-			other->why = silenced->why;
-		}
-	}
-}
-
-/* Moves it to the next provider of its source, if there is one. */
-static bool reroute(struct hub *hub, struct subscription *subscription)
-{
-	struct request named = { .source_named = true, .source = subscription->request.source };
-	struct route_list list = routes_for(hub->providers, &named);
-	const struct provider *silent = subscription->provider;
-	struct reason cause = subscription->why, why;
-
-	subscription->silenced = false;
-	subscription_tell_drops(subscription);
-	for (size_t i = 0; !subscription->ending && i < list.count; i++) {
-		if (list.routes[i].provider == silent ||
-		    admission_start(hub, subscription, &list.routes[i], &why) < 0)
-			continue;
-		LIST_INSERT_HEAD(&hub->subscriptions, subscription, link);
-		subscription_tell_move(subscription, cause.text);
-		return true;
-	}
-	subscription_fail(subscription, -EOPNOTSUPP, cause.text);
-	return false;
-}
-
-static void conclude(struct hub *hub, struct subscription *subscription)
-{
-	if (subscription->silenced && reroute(hub, subscription))
-		return;
-	if (subscription->counting)
-		report_interval(subscription);
-	subscription_tell_end(subscription);
-	subscription_free(subscription);
-}
-
-/* Returns whether there were any. Their last drain may end others. */
-static bool end_finished(struct hub *hub)
-{
-	g_autoptr(GPtrArray) finished = g_ptr_array_new();
-
-	spread_silence(hub);
-	SUBSCRIPTION_FOREACH(subscription, &hub->subscriptions) {
-		if (!subscription->ending && !subscription->silenced)
-			continue;
-		subscription->provider->ops->stop(subscription->provider, &subscription->demand);
-		g_ptr_array_add(finished, subscription);
-	}
-	if (finished->len == 0)
-		return false;
-
-	drain(hub);
-	for (unsigned i = 0; i < finished->len; i++)
-		LIST_REMOVE((struct subscription *)finished->pdata[i], link);
-	for (unsigned i = 0; i < finished->len; i++)
-		conclude(hub, finished->pdata[i]);
-	watch_tasks(hub);
-	return true;
-}
-
 void hub_settle(struct hub *hub)
 {
-	while (end_finished(hub))
+	while (hub_end_finished(hub))
 		continue;
 	delivery_flush(&hub->delivery);
 	if (!LIST_EMPTY(&hub->subscriptions))
@@ -356,7 +213,7 @@ static int on_drain_timer(sd_event_source *timer, uint64_t usec UNUSED, void *us
 	uint64_t now = monotonic_ns();
 	uint64_t next = now + TEND_EVERY_NS;
 
-	drain(hub);
+	hub_drain(hub);
 	if (now >= hub->tend_at) {
 		hub->tend_at = next;
 		tend(hub);
@@ -375,7 +232,7 @@ static int on_wake(sd_event_source *source UNUSED, int fd, uint32_t events UNUSE
 	eventfd_t count;
 
 	(void)eventfd_read(fd, &count);
-	drain(userdata);
+	hub_drain(userdata);
 	hub_settle(userdata);
 	return 0;
 }

@@ -35,3 +35,12 @@ void hub_settle(struct hub *hub);
 
 /* Gives all hardware back for a system sleep, or takes it again. */
 void hub_suspend(struct hub *hub, bool suspended);
+
+/* For the hub's own files. */
+
+void hub_drain_provider(struct hub *hub, struct provider *provider);
+void hub_drain(struct hub *hub);
+/* The switch log runs on the CPUs that are sampled, and only while they are. */
+void hub_watch_tasks(struct hub *hub);
+/* One round of hub_settle(). Returns whether there were any; their last drain may end others. */
+bool hub_end_finished(struct hub *hub);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "parameter.h"
 
 #define MAX_NESTING 8U
 

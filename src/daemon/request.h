@@ -35,5 +35,3 @@ int request_check_source(const struct request *request, enum source_id source, s
 
 /* The "parameters" of a start record: what is in force, defaults included. */
 json_t *request_to_json(const struct request *request);
-
-json_t *cpuset_to_json(const struct cpuset *cpus);

@@ -8,13 +8,7 @@
 #include "access.h"
 #include "counters/counters.h"
 #include "outbox.h"
-#include "task/tasks.h"
-
-/* A sample is encoded once for each mix of these that some subscription wants. */
-#define VARIANT_RAW      BIT32(0)
-#define VARIANT_STACK    BIT32(1)
-#define VARIANT_CENSORED BIT32(2)
-#define VARIANT_COUNT    8U
+#include "parcel.h"
 
 struct cpu_news {
 	uint64_t lost; /* and not yet reported */
@@ -100,6 +94,8 @@ void subscription_tell_lost(struct subscription *subscription, const struct snap
 void subscription_tell_move(struct subscription *subscription, const char *cause);
 /* One "lost" record for each CPU with records dropped since the last. */
 void subscription_tell_drops(struct subscription *subscription);
+/* The records of the counters' interval that ends now. */
+void subscription_tell_interval(struct subscription *subscription);
 void subscription_tell_end(struct subscription *subscription);
 
 /* Its entry in the reply to "status". */

@@ -65,6 +65,18 @@ static void describe_host(json_t *record)
 	set_text(record, "boot_id", boot_id);
 }
 
+static void tell_scene(struct subscription *subscription)
+{
+	const struct msr_scene *scene = subscription->provider->machine->scene;
+
+	if (!scene || subscription->counters || subscription->peer->restricted)
+		return;
+	for (size_t i = 0; i < scene->map_count; i++)
+		outbox_put(subscription->outbox, map_to_json(&scene->maps[i]));
+	for (size_t i = 0; i < scene->symbol_count; i++)
+		outbox_put(subscription->outbox, named_range_to_json(&scene->symbols[i]));
+}
+
 void subscription_tell_start(struct subscription *subscription, const char *notice,
 			     const char *warning)
 {
@@ -88,6 +100,7 @@ void subscription_tell_start(struct subscription *subscription, const char *noti
 		json_array_append_new(topology, place_of(provider->machine, cpu));
 	json_object_set_new(record, "topology", topology);
 	outbox_put(subscription->outbox, record);
+	tell_scene(subscription);
 }
 
 static json_t *record_about(const struct subscription *subscription, const char *type, unsigned cpu)
@@ -161,6 +174,24 @@ void subscription_tell_drops(struct subscription *subscription)
 		subscription->news[cpu].lost = 0;
 	}
 	subscription->owes_lost = false;
+}
+
+void subscription_tell_interval(struct subscription *subscription)
+{
+	json_auto_t *records = counters_end_interval(subscription->counters, monotonic_ns());
+	json_t *record;
+	size_t i;
+
+	subscription->intervals++;
+	if (!outbox_has_room(subscription->outbox)) {
+		subscription_drop(subscription, cpuset_next(&subscription->demand.cpus, 0),
+				  json_array_size(records));
+		return;
+	}
+	subscription_tell_drops(subscription);
+	json_array_foreach(records, i, record)
+		outbox_put(subscription->outbox, json_incref(record));
+	subscription->samples += json_array_size(records);
 }
 
 /* These would be counters of other users' ops, cycles and cache misses. */

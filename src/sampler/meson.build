@@ -4,6 +4,7 @@ sampler_sources = files(
   'claims.c',
   'journal.c',
   'journal_format.c',
+  'pause.c',
   'replay.c',
   'reservation.c',
   'sample_note.c',

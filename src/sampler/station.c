@@ -2,13 +2,9 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
 #include "channel.h"
 #include "claims.h"
-
-#define FIRST_BACKOFF_NS   NS_PER_S
-#define LONGEST_BACKOFF_NS (60 * NS_PER_S)
-#define SECOND_LOOK_NS     (100 * NS_PER_MS)
+#include "pause.h"
 
 struct slot {
 	struct channel channel;
@@ -113,69 +109,6 @@ static void announce(struct station *station, struct slot *slot, bool taken_over
 	(void)slot->channel.sink(&snapshot, slot->channel.userdata);
 }
 
-static enum unit_condition condition_of(int error)
-{
-	switch (error) {
-	case -EBUSY:
-		return CONDITION_OTHER_OWNER;
-	case -ENXIO:
-		return CONDITION_OFFLINE;
-	case -ESTALE:
-		return CONDITION_UNMASKED;
-	case -ETIME:
-		return CONDITION_SILENT;
-	case -EPERM:
-	case -EACCES:
-	case -ENOENT:
-	case -EOPNOTSUPP:
-		return CONDITION_FORBIDDEN;
-	default:
-		return CONDITION_IO_ERROR;
-	}
-}
-
-int station_explain_condition(enum unit_condition condition, struct reason *why)
-{
-	switch (condition) {
-	case CONDITION_OTHER_OWNER:
-		return refuse(why, -EBUSY,
-			      "another owner, such as perf, has taken IBS on some CPU");
-	case CONDITION_OFFLINE:
-		return refuse(why, -ENXIO, "it is offline");
-	case CONDITION_NOT_PINNED:
-		return refuse(why, -EOPNOTSUPP,
-			      "ibsd can't run there: its cpuset excludes that CPU, or a real-time "
-			      "task never yields it; widen the cpuset, or use the kernel backend");
-	case CONDITION_SUSPENDED:
-		return refuse(why, -EBUSY, "the system is going to sleep");
-	case CONDITION_UNSUPPORTED:
-		return refuse(why, -EOPNOTSUPP,
-			      "a branch ring must be stopped from a second CPU, and ibsd can use "
-			      "only one; use the kernel backend");
-	case CONDITION_SILENT:
-		return refuse(
-			why, -ETIME,
-			"IBS was armed while the CPU was busy, but never latched a sample; use "
-			"the kernel backend");
-	default:
-		return refuse(why, -EPERM, "an unclaimed NMI would now panic the host");
-	}
-}
-
-/* What passes by itself is looked at again soon. An owner, who always wins, is given more room. */
-static uint64_t retry_time(const struct station *station, struct slot *slot)
-{
-	if (slot->condition == CONDITION_SILENT || station->bar != CONDITION_RUNNING)
-		return NEVER;
-	if (slot->condition == CONDITION_OFFLINE)
-		return station->now + FIRST_BACKOFF_NS;
-
-	bool first = slot->backoff == 0;
-	slot->backoff = CLAMP(slot->backoff * 2, FIRST_BACKOFF_NS, LONGEST_BACKOFF_NS);
-	return station->now +
-	       (first && slot->condition == CONDITION_UNMASKED ? SECOND_LOOK_NS : slot->backoff);
-}
-
 /* With slot->error and slot->why filled in. */
 static void pause_slot(struct station *station, struct slot *slot, enum unit_condition condition,
 		       bool taken_over)
@@ -184,7 +117,9 @@ static void pause_slot(struct station *station, struct slot *slot, enum unit_con
 
 	slot->condition = condition;
 	slot->seen_free = false;
-	slot->retry_at = retry_time(station, slot);
+	slot->retry_at = station->bar == CONDITION_RUNNING
+				 ? pause_retry_time(condition, station->now, &slot->backoff)
+				 : NEVER;
 	if (news)
 		announce(station, slot, taken_over);
 }
@@ -234,7 +169,7 @@ static void lose(struct station *station, enum source_id failed, int error)
 			continue;
 		slot->error = error;
 		slot->why = why;
-		pause_slot(station, slot, condition_of(error), error == -EBUSY);
+		pause_slot(station, slot, pause_condition_of(error), error == -EBUSY);
 	}
 }
 
@@ -256,7 +191,7 @@ static int take(struct station *station, enum source_id source)
 			claims_take(&station->claims, source,
 				    slot->channel.on_trial ? &trial : &slot->wanted, &slot->why);
 	if (slot->error < 0) {
-		pause_slot(station, slot, condition_of(slot->error), false);
+		pause_slot(station, slot, pause_condition_of(slot->error), false);
 		return slot->error;
 	}
 

@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -70,6 +71,7 @@ static pid_t start_shell(unsigned cpu)
 	pid_t pid = fork();
 
 	if (pid == 0) {
+		(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
 		need(pin_to_cpu(cpu), NULL);
 		execl("/bin/sh", "sh", "-c", "while :; do :; done", NULL);
 		_exit(EXIT_FAILURE);

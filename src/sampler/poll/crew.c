@@ -71,6 +71,11 @@ void crew_tell_all(struct crew *crew, poller_job job, const void *argument, stru
 	crew_run(crew, &running, job, argument, ret);
 }
 
+void crew_wake_all(struct crew *crew)
+{
+	crew_tell_all(crew, poller_no_job, NULL, NULL);
+}
+
 struct cpuset crew_usable(const struct crew *crew)
 {
 	struct cpuset usable = crew->online;

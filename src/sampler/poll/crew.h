@@ -28,6 +28,9 @@ void crew_run(struct crew *crew, const struct cpuset *cpus, poller_job job, cons
 /* The same, on every thread that is running. */
 void crew_tell_all(struct crew *crew, poller_job job, const void *argument, struct outcome *ret);
 
+/* Has each of those look at its place, its ward, and whether the system is suspended. */
+void crew_wake_all(struct crew *crew);
+
 /* The CPUs that are online and that we can run on, as far as is known. */
 struct cpuset crew_usable(const struct crew *crew);
 /*

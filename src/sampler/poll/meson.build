@@ -1,1 +1,2 @@
-sampler_sources += files('crew.c', 'poller.c', 'provider.c', 'recovery.c', 'ring.c', 'survey.c')
+sampler_sources += files('crew.c', 'poller.c', 'provider.c', 'recovery.c', 'ring.c', 'roster.c',
+                         'seat.c', 'survey.c')

@@ -2,32 +2,20 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <semaphore.h>
-#include <string.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "ring.h"
 #include "sampler/window.h"
+#include "seat.h"
 
 #define STACK_SIZE (512U * 1024U)
 
 /* A real-time thread that is always behind must still let the CPU's own work run. */
 #define SHORTEST_SLEEP_NS (10 * NS_PER_US)
-/*
- * A big model must swamp neither the host nor the loop. Each host CPU makes at most one simulated
- * poll in this time, and with more CPUs than this their threads give way to others.
- */
-#define SIMULATED_POLL_NS  (40 * NS_PER_US)
-#define BIG_MODEL_NICENESS 15
-#define BIG_MODEL_CPUS     64U
-
-#define RETRY_PIN_NS     NS_PER_S
-#define RETRY_STARVED_NS (30 * NS_PER_S)
+/* A host CPU makes at most one simulated poll in this time, or a big model would swamp it. */
+#define SIMULATED_POLL_NS (40 * NS_PER_US)
 
 /* How long a job may wait for its CPU, while the loop waits for it and the rings fill. */
 #define PATIENCE_NS (100 * NS_PER_MS)
@@ -37,8 +25,7 @@
 
 struct poller {
 	struct poller_site *site;
-	unsigned cpu;
-	bool must_pin; /* its registers or its timer are those of a real CPU */
+	struct seat seat;
 
 	pthread_mutex_t lock; /* for the station, which the stopper of its branch ring uses too */
 	struct station *station;
@@ -48,7 +35,7 @@ struct poller {
 	pthread_t thread;
 	bool running;
 	unsigned overdue_checks;
-	uint64_t checked_deadline, checked_cpu_time;
+	uint64_t checked_deadline;
 
 	/* These are the thread's while job is set. The semaphores only say when to look. */
 	sem_t wake, done;
@@ -60,12 +47,10 @@ struct poller {
 
 	_Atomic(struct poller *) ward;
 	_Atomic uint64_t deadline; /* by when the thread should have woken */
-	_Atomic enum unit_condition place;
-	_Atomic pid_t real_time_tid; /* 0 if it has no such priority */
-	atomic_bool starved, leaving;
+	atomic_bool leaving;
 
 	/* The thread's. */
-	uint64_t pin_at, freeze_at, freeze_interval;
+	uint64_t freeze_at, freeze_interval;
 	struct random random;
 };
 
@@ -85,8 +70,8 @@ struct poller *poller_new(struct poller_site *site, unsigned cpu)
 
 	*poller = (struct poller){
 		.site = site,
-		.cpu = cpu,
-		.must_pin = !site->backend->scene && cpuset_has(&site->host_cpus, cpu),
+		.seat = { site->backend, cpu,
+			  .must_pin = !site->backend->scene && cpuset_has(&site->host_cpus, cpu) },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.station = station_new(site->backend, cpu, take_snapshot, poller),
 		.freeze_interval = NS_PER_MS,
@@ -99,58 +84,11 @@ struct poller *poller_new(struct poller_site *site, unsigned cpu)
 
 /* The thread */
 
-static enum unit_condition pin(struct poller *poller)
-{
-	struct cpuset online;
-
-	if (pin_to_cpu(poller->cpu) == 0 || !poller->must_pin)
-		return CONDITION_RUNNING;
-	msr_online(poller->site->backend, &online);
-	return cpuset_has(&online, poller->cpu) ? CONDITION_NOT_PINNED : CONDITION_OFFLINE;
-}
-
-/* Hotplug and cpusets move a pinned thread without a word, and its accesses then become IPIs. */
-static void keep_place(struct poller *poller, uint64_t now)
-{
-	if (poller->starved) {
-		poller->starved = false;
-		poller->place = CONDITION_NOT_PINNED;
-		poller->pin_at = now + RETRY_STARVED_NS;
-	}
-
-	bool placed = poller->place == CONDITION_RUNNING;
-	if (placed ? poller->must_pin && sched_getcpu() != (int)poller->cpu
-		   : now >= poller->pin_at) {
-		poller->place = pin(poller);
-		poller->pin_at = now + RETRY_PIN_NS;
-	}
-	station_bar(poller->station, poller->site->suspended ? CONDITION_SUSPENDED : poller->place);
-}
-
-static void settle_in(struct poller *poller)
-{
-	char name[16];
-
-	g_snprintf(name, sizeof(name), "ibsd/%u", poller->cpu);
-	(void)prctl(PR_SET_NAME, name);
-	(void)prctl(PR_SET_TIMERSLACK, 1UL);
-	/* The lowest real-time priority: ahead of the program, but of no real-time task. */
-	if (poller->must_pin &&
-	    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 }) == 0)
-		poller->real_time_tid = gettid();
-	if (!poller->must_pin && cpuset_count(&poller->site->backend->cpus) > BIG_MODEL_CPUS)
-		(void)setpriority(PRIO_PROCESS, (id_t)gettid(), BIG_MODEL_NICENESS);
-	if (poller->place == CONDITION_NOT_PINNED && poller->pin_at > monotonic_ns() + RETRY_PIN_NS)
-		return; /* it starved there a moment ago */
-	poller->place = pin(poller);
-	poller->pin_at = monotonic_ns() + RETRY_PIN_NS;
-}
-
 static void run_job(struct poller *poller, poller_job job)
 {
 	station_set_journal(poller->station, poller->site->journal);
 	poller->why.text[0] = '\0';
-	poller->result = job(poller->station, poller->place, poller->argument, &poller->why);
+	poller->result = job(poller->station, poller->seat.place, poller->argument, &poller->why);
 	poller->idle = station_is_idle(poller->station);
 	/* Its ward may have a new rate. */
 	poller->freeze_at = MIN(poller->freeze_at, monotonic_ns() + NS_PER_MS);
@@ -162,9 +100,10 @@ static void run_job(struct poller *poller, poller_job job)
 static uint64_t serve_station(struct poller *poller, uint64_t now)
 {
 	poller_job job = poller->job;
+	enum unit_condition place = seat_keep(&poller->seat, now);
 
 	pthread_mutex_lock(&poller->lock);
-	keep_place(poller, now);
+	station_bar(poller->station, poller->site->suspended ? CONDITION_SUSPENDED : place);
 	if (job)
 		run_job(poller, job);
 	else if (station_due(poller->station) <= now)
@@ -172,7 +111,7 @@ static uint64_t serve_station(struct poller *poller, uint64_t now)
 
 	uint64_t due = station_due(poller->station);
 	pthread_mutex_unlock(&poller->lock);
-	return poller->place == CONDITION_RUNNING ? due : MIN(due, poller->pin_at);
+	return place == CONDITION_RUNNING ? due : MIN(due, poller->seat.retry_at);
 }
 
 /* Stops the ward's branch ring, and only then wakes its poller. */
@@ -194,7 +133,7 @@ static uint64_t shortest_sleep(const struct poller *poller)
 {
 	const struct poller_site *site = poller->site;
 
-	if (poller->must_pin)
+	if (poller->seat.must_pin)
 		return SHORTEST_SLEEP_NS;
 	return MAX(SHORTEST_SLEEP_NS, SIMULATED_POLL_NS * site->threads / site->host_cpu_count);
 }
@@ -215,7 +154,7 @@ static void *poll_cpu(void *userdata)
 {
 	struct poller *poller = userdata;
 
-	settle_in(poller);
+	seat_take(&poller->seat);
 	while (!poller->leaving) {
 		uint64_t now = monotonic_ns();
 		struct poller *ward = poller->ward;
@@ -238,7 +177,7 @@ static int start_thread(struct poller *poller)
 	if (!poller->ring)
 		poller->ring = ring_new();
 	poller->leaving = false;
-	poller->real_time_tid = 0;
+	poller->seat.real_time_tid = 0;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 
@@ -247,38 +186,6 @@ static int start_thread(struct poller *poller)
 	poller->running = r == 0;
 	poller->site->threads += poller->running;
 	return r;
-}
-
-static uint64_t cpu_time_of(pthread_t thread)
-{
-	clockid_t clock;
-
-	return pthread_getcpuclockid(thread, &clock) == 0 ? clock_ns(clock) : 0;
-}
-
-static void unpin(const struct poller *poller)
-{
-	cpu_set_t others[MAX_CPUS / CPU_SETSIZE];
-
-	memset(others, 0xff, sizeof(others));
-	CPU_CLR_S(poller->cpu, sizeof(others), others);
-	(void)pthread_setaffinity_np(poller->thread, sizeof(others), others);
-}
-
-/*
- * Only a task of higher real-time priority keeps such a thread runnable without running, from one
- * look to the next. It is then moved away, to give the units back from another CPU.
- */
-static void rescue_if_starved(struct poller *poller)
-{
-	g_autofree char *stat = read_text("/proc/self/task/%d/stat", poller->real_time_tid);
-	uint64_t before = poller->checked_cpu_time;
-
-	poller->checked_cpu_time = cpu_time_of(poller->thread);
-	if (stat && strstr(stat, ") R ") && poller->checked_cpu_time == before) {
-		poller->starved = true;
-		unpin(poller);
-	}
 }
 
 int poller_check(struct poller *poller)
@@ -290,7 +197,7 @@ int poller_check(struct poller *poller)
 	poller->checked_deadline = deadline;
 	poller->overdue_checks = overdue ? poller->overdue_checks + 1 : 0;
 	if (overdue)
-		rescue_if_starved(poller);
+		seat_rescue(&poller->seat, poller->thread);
 	return poller->overdue_checks >= STUCK_CHECKS ? -ETIME : 0;
 }
 
@@ -319,14 +226,14 @@ int poller_wait(struct poller *poller, struct reason *why)
 		struct timespec until = timespec_of(monotonic_ns() + PATIENCE_NS);
 
 		if (sem_clockwait(&poller->done, CLOCK_MONOTONIC, &until) < 0 && errno == ETIMEDOUT)
-			rescue_if_starved(poller);
+			seat_rescue(&poller->seat, poller->thread);
 	}
 	poller->overdue_checks = 0;
 	return refuse(why, poller->result, "%s", poller->why.text);
 }
 
-static int do_nothing(struct station *station UNUSED, enum unit_condition place UNUSED,
-		      const void *argument UNUSED, struct reason *why UNUSED)
+int poller_no_job(struct station *station UNUSED, enum unit_condition place UNUSED,
+		  const void *argument UNUSED, struct reason *why UNUSED)
 {
 	return 0;
 }
@@ -337,7 +244,7 @@ void poller_set_ward(struct poller *poller, struct poller *ward)
 	if (poller->ward == ward)
 		return;
 	poller->ward = ward;
-	poller_post(poller, do_nothing, NULL);
+	poller_post(poller, poller_no_job, NULL);
 	(void)poller_wait(poller, NULL);
 }
 
@@ -376,7 +283,7 @@ void poller_drain(struct poller *poller, snapshot_sink sink, void *userdata)
 static void end_thread(struct poller *poller)
 {
 	/* It has nothing left to do there, and must not wait for a CPU that it may never get. */
-	unpin(poller);
+	seat_evict(&poller->seat, poller->thread);
 	poller->leaving = true;
 	(void)sem_post(&poller->wake);
 	(void)pthread_join(poller->thread, NULL);
@@ -413,7 +320,7 @@ bool poller_is_running(const struct poller *poller)
 
 bool poller_is_placed(const struct poller *poller)
 {
-	return poller->place == CONDITION_RUNNING;
+	return poller->seat.place == CONDITION_RUNNING;
 }
 
 const struct station *poller_station(const struct poller *poller)

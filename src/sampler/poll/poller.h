@@ -29,6 +29,10 @@ void poller_free(struct poller *poller);
 typedef int (*poller_job)(struct station *station, enum unit_condition place, const void *argument,
 			  struct reason *why);
 
+/* A job that only makes the thread take a turn. */
+int poller_no_job(struct station *station, enum unit_condition place, const void *argument,
+		  struct reason *why);
+
 /* Each post is followed by one wait. Posting to many before waiting runs them side by side. */
 void poller_post(struct poller *poller, poller_job job, const void *argument);
 int poller_wait(struct poller *poller, struct reason *why);

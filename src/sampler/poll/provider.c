@@ -1,14 +1,13 @@
-/* Keeps what each CPU's station is set to in line with what the subscriptions want. */
+/* The pollers of one backend as a provider. */
 #include "sampler/poller.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
 #include "../channel.h"
 #include "base/clock.h"
 #include "recovery.h"
-#include "sampler/reservation.h"
+#include "roster.h"
 #include "survey.h"
 
 /* Each new client is told what works, and a crowd of them must not keep all CPUs probing. */
@@ -19,8 +18,7 @@ struct pollers {
 	struct provider provider;
 	struct crew crew;
 	char *state_dir;
-	struct reservations reservations;
-	struct cpuset serving[SOURCE_COUNT]; /* the CPUs whose station wants the source */
+	struct roster roster;
 	uint64_t surveyed_at;
 
 	struct reason verdicts[SOURCE_COUNT]; /* why it was found broken */
@@ -31,41 +29,6 @@ struct pollers {
 static struct pollers *pollers_of(struct provider *provider)
 {
 	return CONTAINER_OF(provider, struct pollers, provider);
-}
-
-/* Jobs */
-
-struct order {
-	const struct reservations *reservations;
-	const struct cpuset *serving;
-	enum source_id source;
-};
-
-static struct setting setting_of(const struct station *station, const struct order *order)
-{
-	unsigned cpu = station_cpu(station);
-
-	if (!cpuset_has(order->serving, cpu))
-		return (struct setting){ 0 };
-	return reservations_wanted(order->reservations, order->source, cpu);
-}
-
-static int try_job(struct station *station, enum unit_condition place UNUSED, const void *argument,
-		   struct reason *why)
-{
-	const struct order *order = argument;
-	struct setting setting = setting_of(station, order);
-
-	return station_try(station, order->source, &setting, why);
-}
-
-static int configure_job(struct station *station, enum unit_condition place UNUSED,
-			 const void *argument, struct reason *why)
-{
-	const struct order *order = argument;
-	struct setting setting = setting_of(station, order);
-
-	return station_configure(station, order->source, &setting, why);
 }
 
 static int flush_job(struct station *station, enum unit_condition place UNUSED,
@@ -82,94 +45,6 @@ static int yield_job(struct station *station, enum unit_condition place UNUSED,
 	return 0;
 }
 
-/* A poller looks at its place, and at whether the system is suspended, before any job. */
-static int look_job(struct station *station UNUSED, enum unit_condition place UNUSED,
-		    const void *argument UNUSED, struct reason *why UNUSED)
-{
-	return 0;
-}
-
-/* Which CPUs serve a source */
-
-static uint64_t die_of(struct msr_backend *machine, unsigned cpu)
-{
-	return msr_fact(machine, cpu, FACT_PACKAGE, 0) << 32 | msr_fact(machine, cpu, FACT_DIE, 0);
-}
-
-/* One CPU a die: the one that reads it now if it still can, and an isolated one only at need. */
-static struct cpuset elect_readers(struct pollers *self, enum source_id source,
-				   const struct cpuset *wanted)
-{
-	struct cpuset rounds[] = { self->serving[source], *wanted, *wanted };
-	struct cpuset usable = crew_usable(&self->crew), readers = { 0 };
-	g_autoptr(GHashTable) dies = g_hash_table_new(NULL, NULL);
-
-	cpuset_intersect(&usable, wanted);
-	cpuset_subtract(&rounds[1], &self->crew.isolated);
-	for (size_t i = 0; i < G_N_ELEMENTS(rounds); i++) {
-		cpuset_intersect(&rounds[i], &usable);
-		CPUSET_FOREACH(cpu, &rounds[i])
-			if (g_hash_table_add(dies,
-					     GSIZE_TO_POINTER(die_of(self->provider.machine, cpu))))
-				cpuset_add(&readers, cpu);
-	}
-	return readers;
-}
-
-/* A CPU that is offline gets no thread until it comes, but one that goes keeps its own. */
-static struct cpuset choose_servers(struct pollers *self, enum source_id source)
-{
-	struct cpuset wanted = reservations_cpus(&self->reservations, source);
-	struct cpuset present = self->crew.online;
-
-	if (unit_driver_of(source)->per_die)
-		return elect_readers(self, source, &wanted);
-	cpuset_unite(&present, &self->serving[source]);
-	cpuset_intersect(&wanted, &present);
-	return wanted;
-}
-
-/* The die's registers outlive the CPU that read them, which can no longer put them back. */
-static void pass_on_dies(struct pollers *self, enum source_id source, const struct cpuset *leavers)
-{
-	CPUSET_FOREACH(leaver, leavers) {
-		uint64_t die = die_of(self->provider.machine, leaver);
-
-		CPUSET_FOREACH(cpu, &self->serving[source])
-			if (die_of(self->provider.machine, cpu) == die)
-				poller_adopt(crew_poller(&self->crew, cpu),
-					     crew_poller(&self->crew, leaver), source);
-	}
-}
-
-/* Configures the CPUs that begin or cease to serve @source, and those of @changed that go on. */
-static void reconcile(struct pollers *self, enum source_id source, const struct cpuset *changed,
-		      struct outcome *ret)
-{
-	struct cpuset before = self->serving[source], now = choose_servers(self, source);
-	struct order order = { &self->reservations, &self->serving[source], source };
-	struct cpuset leavers = before, others = now;
-
-	self->serving[source] = now;
-	cpuset_subtract(&leavers, &now);
-	crew_run(&self->crew, &leavers, configure_job, &order, NULL);
-	if (unit_driver_of(source)->per_die)
-		pass_on_dies(self, source, &leavers);
-
-	cpuset_subtract(&before, changed);
-	cpuset_subtract(&others, &before);
-	crew_run(&self->crew, &others, configure_job, &order, ret);
-
-	if (!unit_driver_of(source)->freeze)
-		return;
-	if (!crew_assign_stoppers(&self->crew, &now))
-		(void)station_explain_condition(CONDITION_UNSUPPORTED, &self->news[source]);
-	if (cpuset_count(changed) > 0) /* a stopper may be asleep for the old rate */
-		crew_tell_all(&self->crew, look_job, NULL, NULL);
-}
-
-/* The provider's methods */
-
 static int take_lock(struct pollers *self, struct reason *why)
 {
 	if (self->crew.site.journal || !self->provider.machine->identity || !self->state_dir)
@@ -182,7 +57,7 @@ static int assess(struct pollers *self, enum source_id source, bool afresh, stru
 	if (monotonic_ns() < self->off_until[source])
 		return refuse(why, -EOPNOTSUPP, "%s", self->verdicts[source].text);
 
-	if (afresh && !self->reservations.demands)
+	if (afresh && !self->roster.reservations.demands)
 		msr_online(self->provider.machine, &self->crew.online);
 	survey_take(&self->crew, afresh);
 
@@ -240,38 +115,27 @@ static int judge(const struct demand *demand, const struct outcome *outcome, str
 }
 
 /* Nothing is written anywhere until it is known that the demand can be served. */
-static int try_demand(struct pollers *self, const struct demand *demand, struct reason *why)
-{
-	struct cpuset cpus = choose_servers(self, demand->source);
-	struct order order = { &self->reservations, &cpus, demand->source };
-	struct outcome outcome;
-
-	cpuset_intersect(&cpus, &demand->cpus);
-	crew_run(&self->crew, &cpus, try_job, &order, &outcome);
-	return judge(demand, &outcome, why);
-}
-
-static int serve_demand(struct pollers *self, const struct demand *demand, struct reason *why)
+static int serve_demand(struct roster *roster, const struct demand *demand, struct reason *why)
 {
 	struct outcome outcome;
-	int r = reservations_take(&self->reservations, demand, why);
+	int r = reservations_take(&roster->reservations, demand, why);
 
 	if (r < 0)
 		return r;
-	r = try_demand(self, demand, why);
+	roster_try(roster, demand, &outcome);
+	r = judge(demand, &outcome, why);
 	if (r < 0) {
-		reservations_release(&self->reservations, demand);
+		reservations_release(&roster->reservations, demand);
 		return r;
 	}
 
-	reconcile(self, demand->source, &demand->cpus, &outcome);
-	r = judge(demand, &outcome, why);
-	if (r == 0 && self->news[demand->source].text[0])
-		r = refuse(why, -EOPNOTSUPP, "%s", self->news[demand->source].text);
+	if (roster_reconcile(roster, demand->source, &demand->cpus, &outcome))
+		r = judge(demand, &outcome, why);
+	else
+		r = station_explain_condition(CONDITION_UNSUPPORTED, why);
 	if (r < 0) {
-		self->news[demand->source].text[0] = '\0';
-		reservations_release(&self->reservations, demand);
-		reconcile(self, demand->source, &demand->cpus, NULL);
+		reservations_release(&roster->reservations, demand);
+		(void)roster_reconcile(roster, demand->source, &demand->cpus, NULL);
 	}
 	return r;
 }
@@ -285,11 +149,13 @@ static void follow_hotplug(struct pollers *self)
 		survey_take(&self->crew, false);
 
 	SOURCE_FOREACH(source) {
-		struct cpuset wanted = reservations_cpus(&self->reservations, source);
+		struct cpuset wanted = reservations_cpus(&self->roster.reservations, source);
 
-		if (cpuset_count(&wanted) > 0 &&
-		    survey_check_all(&self->crew, source, &self->news[source]) == 0)
-			reconcile(self, source, &(struct cpuset){ 0 }, NULL);
+		if (cpuset_count(&wanted) == 0 ||
+		    survey_check_all(&self->crew, source, &self->news[source]) < 0)
+			continue;
+		if (!roster_reconcile(&self->roster, source, &(struct cpuset){ 0 }, NULL))
+			(void)station_explain_condition(CONDITION_UNSUPPORTED, &self->news[source]);
 	}
 }
 
@@ -301,7 +167,7 @@ static int pollers_start(struct provider *provider, struct demand *demand, struc
 
 	int r = check_demand(self, demand, why);
 	if (r == 0)
-		r = serve_demand(self, demand, why);
+		r = serve_demand(&self->roster, demand, why);
 	crew_rest(&self->crew);
 	self->surveyed_at = 0;
 	return r;
@@ -310,7 +176,7 @@ static int pollers_start(struct provider *provider, struct demand *demand, struc
 static void pollers_flush(struct provider *provider, const struct demand *demand)
 {
 	struct pollers *self = pollers_of(provider);
-	struct cpuset cpus = self->serving[demand->source];
+	struct cpuset cpus = self->roster.serving[demand->source];
 
 	cpuset_intersect(&cpus, &demand->cpus);
 	crew_run(&self->crew, &cpus, flush_job, &demand->source, NULL);
@@ -320,8 +186,8 @@ static void pollers_stop(struct provider *provider, const struct demand *demand)
 {
 	struct pollers *self = pollers_of(provider);
 
-	reservations_release(&self->reservations, demand);
-	reconcile(self, demand->source, &demand->cpus, NULL);
+	reservations_release(&self->roster.reservations, demand);
+	(void)roster_reconcile(&self->roster, demand->source, &demand->cpus, NULL);
 	pollers_flush(provider, demand);
 	self->surveyed_at = 0;
 }
@@ -397,7 +263,7 @@ static void pollers_suspend(struct provider *provider, bool suspended)
 	struct pollers *self = pollers_of(provider);
 
 	self->crew.site.suspended = suspended;
-	crew_tell_all(&self->crew, look_job, NULL, NULL);
+	crew_wake_all(&self->crew);
 }
 
 static int pollers_finish(struct provider *provider, struct reason *why)
@@ -440,6 +306,7 @@ int poller_provider_new(struct msr_backend *backend, const char *state_dir, stru
 				       backend->origin, self->crew.site.wake_fd,
 				       backend,         { 0 } };
 	self->state_dir = g_strdup(state_dir);
+	self->roster.crew = &self->crew;
 	if (r < 0)
 		return r;
 	(void)cpu_info_read(backend, cpuset_next(&self->crew.online, 0) % MAX_CPUS,
