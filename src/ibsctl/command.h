@@ -30,6 +30,11 @@ struct usage {
 	{                                                                                     \
 		(name), (letter), 0, G_OPTION_ARG_FILENAME, (variable), (help), (placeholder) \
 	}
+#define REPEATED_FLAG(name, letter, variable, placeholder, help)                      \
+	{                                                                             \
+		(name), (letter), 0, G_OPTION_ARG_FILENAME_ARRAY, (variable), (help), \
+			(placeholder)                                                 \
+	}
 #define SWITCH_FLAG(name, variable, help)                                 \
 	{                                                                 \
 		(name), 0, 0, G_OPTION_ARG_NONE, (variable), (help), NULL \
@@ -37,8 +42,8 @@ struct usage {
 
 /*
  * Takes the flags out of invocation->arguments, which leaves the name and the operands. Answers
- * --help and exits. After a mistake it prints one line and returns false. Use G_OPTION_ARG_FILENAME
- * for all text, which takes bytes as they are.
+ * --help and exits. After a mistake it prints one line and returns false. Text is taken as the
+ * bytes that it is.
  */
 bool parse_flags(struct invocation *invocation, const struct usage *usage,
 		 const GOptionEntry *flags);

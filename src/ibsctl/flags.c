@@ -3,8 +3,25 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "base/cpuset.h"
 #include "base/text.h"
+
+bool means_all(const char *text)
+{
+	static const char *const all[] = { "all" };
+
+	return parse_name(text, all, G_N_ELEMENTS(all)) == 0;
+}
+
+GStrv split_words(const char *text)
+{
+	g_auto(GStrv) pieces = g_strsplit_set(text, ", \t\r\n", -1);
+	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+
+	for (char **piece = pieces; *piece; piece++)
+		if (**piece)
+			g_strv_builder_add(words, *piece);
+	return g_strv_builder_end(words);
+}
 
 static int refuse_flag(struct reason *why, const char *name, const char *text, const char *wanted)
 {
@@ -37,16 +54,24 @@ int parameter_seconds(json_t *parameters, const char *name, const char *text, st
 	return 0;
 }
 
-int parameter_cpus(json_t *parameters, const char *text, struct reason *why)
+int parse_cpu_flag(const char *text, struct cpuset *ret, struct reason *why)
 {
-	static const char *const all[] = { "all" };
-	struct cpuset cpus;
-
-	if (!text || parse_name(text, all, 1) == 0)
-		return 0;
-	if (cpuset_parse(text, &cpus, NULL) < 0 || cpuset_count(&cpus) == 0)
+	if (cpuset_parse(text, ret, NULL) < 0 || cpuset_count(ret) == 0)
 		return refuse_flag(why, "cpu", text,
 				   "'all' or a list such as 3 or 0-3,8, below 4096");
+	return 0;
+}
+
+int parameter_cpus(json_t *parameters, const char *text, struct reason *why)
+{
+	struct cpuset cpus;
+
+	if (!text || means_all(text))
+		return 0;
+
+	int r = parse_cpu_flag(text, &cpus, why);
+	if (r < 0)
+		return r;
 
 	json_t *list = json_array();
 	CPUSET_FOREACH(cpu, &cpus)
@@ -59,6 +84,24 @@ void parameter_text(json_t *parameters, const char *name, const char *text)
 {
 	if (text)
 		json_object_set_new(parameters, name, json_text(text));
+}
+
+void parameter_list(json_t *parameters, const char *name, char **texts)
+{
+	if (!texts)
+		return;
+
+	json_t *list = json_array();
+	for (; *texts; texts++)
+		json_array_append_new(list, json_text(*texts));
+	json_object_set_new(parameters, name, list);
+}
+
+void parameter_words(json_t *parameters, const char *name, const char *text)
+{
+	g_auto(GStrv) words = text ? split_words(text) : NULL;
+
+	parameter_list(parameters, name, words);
 }
 
 void parameter_switch(json_t *parameters, const char *name, bool on)

@@ -7,16 +7,6 @@
 #include "base/log.h"
 #include "command.h"
 
-#pragma weak command_decode
-#pragma weak command_doctor
-#pragma weak command_export
-#pragma weak command_import
-#pragma weak command_list
-#pragma weak command_report
-#pragma weak command_selftest
-#pragma weak command_stat
-#pragma weak command_top
-
 static const struct command {
 	const char *name;
 	int (*run)(struct invocation *invocation);
@@ -65,7 +55,7 @@ static int run_command(struct invocation *invocation)
 		return EXIT_USAGE;
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-		if (g_ascii_strcasecmp(name, commands[i].name) == 0 && commands[i].run)
+		if (g_ascii_strcasecmp(name, commands[i].name) == 0)
 			return commands[i].run(invocation);
 	log_line("'%s' is not a command; 'ibsctl --help' lists them", name);
 	return EXIT_USAGE;

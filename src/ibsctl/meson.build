@@ -6,12 +6,19 @@ ibsctl_sources = files(
   'output.c',
   'private_daemon.c',
   'program.c',
+  'progress.c',
   'record.c',
   'session.c',
   'status.c',
 )
 ibsctl_needs = [daemon_part, reader_part, dependency('libzstd')]
+
+# What several commands share.
 subdir('symbols')
+subdir('recording')
+subdir('conversion')
+
+# The commands.
 subdir('report')
 subdir('top')
 subdir('export')
@@ -25,7 +32,7 @@ subdir('decode')
 sbin_from_bin = '-DSBIN_FROM_BIN="../@0@"'.format(get_option('sbindir'))
 
 ibsctl_part = declare_dependency(
-  link_whole: static_library('ibsctl', ibsctl_sources, c_args: [strict, sbin_from_bin],
+  link_with: static_library('ibsctl', ibsctl_sources, c_args: [strict, sbin_from_bin],
                             dependencies: ibsctl_needs),
   dependencies: ibsctl_needs,
 )

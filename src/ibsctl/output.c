@@ -42,7 +42,7 @@ int output_open(const char *path, struct output **ret, struct reason *why)
 
 	output->pending = g_byte_array_new();
 	output->fd = STDOUT_FILENO;
-	if (path && strcmp(path, "-") != 0) {
+	if (!names_standard_stream(path)) {
 		output->path = g_strdup(path);
 		output->compressor = g_str_has_suffix(path, ".zst") ? ZSTD_createCCtx() : NULL;
 

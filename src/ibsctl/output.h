@@ -3,6 +3,11 @@
 
 #include "base/reason.h"
 
+static inline bool names_standard_stream(const char *path)
+{
+	return !path || g_str_equal(path, "-");
+}
+
 struct output;
 
 /* @path is NULL or "-" for standard output. A file is not touched until the first write. */

@@ -9,10 +9,9 @@
 #include "base/text.h"
 #include "flags.h"
 #include "output.h"
+#include "progress.h"
 #include "record/sample.h"
 #include "session.h"
-
-#define PROGRESS_EVERY_NS (250 * NS_PER_MS)
 
 struct flags {
 	char *source, *cpus, *rate, *count, *duration, *pid, *cgroup, *mode, *output;
@@ -22,8 +21,8 @@ struct flags {
 
 struct recorder {
 	struct output *output;
-	bool shows_progress;
-	uint64_t began, progress_shown, samples;
+	struct progress progress;
+	uint64_t began, samples;
 	json_t *start, *end;
 };
 
@@ -56,15 +55,10 @@ static double seconds_so_far(const struct recorder *recorder)
 static int take_lull(void *userdata, struct reason *why)
 {
 	struct recorder *recorder = userdata;
-	uint64_t now = monotonic_ns();
 
-	/* The cursor goes back to the start, so that any message overwrites this. */
-	if (recorder->shows_progress && recorder->start &&
-	    now - recorder->progress_shown >= PROGRESS_EVERY_NS) {
-		recorder->progress_shown = now;
-		(void)fprintf(stderr, "%" PRIu64 " samples, %.0f s\r", recorder->samples,
+	if (recorder->start && progress_is_due(&recorder->progress))
+		progress_show(&recorder->progress, "%" PRIu64 " samples, %.0f s", recorder->samples,
 			      seconds_so_far(recorder));
-	}
 	return output_flush(recorder->output, why);
 }
 
@@ -78,19 +72,6 @@ static void summarize(const struct recorder *recorder)
 		 seconds_so_far(recorder), json_text_at(start, "origin", "unknown"),
 		 json_count_at(end, "lost"), json_count_at(end, "filtered"),
 		 json_count_at(end, "self"));
-}
-
-static void parameter_list(json_t *parameters, const char *name, const char *text)
-{
-	if (!text)
-		return;
-
-	g_auto(GStrv) words = g_strsplit_set(text, ", ", -1);
-	json_t *list = json_array();
-	for (char **word = words; *word; word++)
-		if (**word)
-			json_array_append_new(list, json_text(*word));
-	json_object_set_new(parameters, name, list);
 }
 
 static int check_flags(const struct flags *flags, const struct invocation *invocation,
@@ -127,7 +108,7 @@ static int fill_parameters(json_t *parameters, const struct flags *flags, struct
 	parameter_text(parameters, "cgroup", flags->cgroup);
 	parameter_text(parameters, "mode", flags->mode);
 	parameter_text(parameters, "count_by", flags->count_by);
-	parameter_list(parameters, "branches", flags->branches);
+	parameter_words(parameters, "branches", flags->branches);
 	parameter_switch(parameters, "raw", flags->raw);
 	parameter_switch(parameters, "call_graph", flags->call_graph);
 	parameter_switch(parameters, "l3_miss", flags->l3_miss);
@@ -149,11 +130,11 @@ static int record(const struct invocation *invocation, const struct flags *flags
 	if (r < 0)
 		return r;
 
-	struct recorder recorder = {
-		.output = output,
-		.shows_progress = isatty(STDERR_FILENO) && flags->output && !invocation->program,
-	};
+	struct recorder recorder = { .output = output };
+	if (flags->output && !invocation->program)
+		progress_start(&recorder.progress);
 	r = session_run(invocation, json_incref(parameters), &handlers, &recorder, why);
+	progress_erase(&recorder.progress);
 
 	/* Whatever went wrong, what was received is kept. */
 	int finished = recorder.start ? output_finish(output, r < 0 ? NULL : why) : 0;

@@ -259,7 +259,7 @@ def test_the_input_is_never_overwritten(folder):
         (["perf", "app.jsonl"], "files follow -i"),
         (["perf", "--binary", "app"], "--binary is for bolt"),
         (["folded", "--source", "cha"], "ibs-op, ibs-fetch or lbr"),
-        (["folded", "--symfs", "/dev/null"], "not a folder"),
+        (["folded", "--symfs", "/dev/null"], "takes a folder"),
     ],
 )
 def test_wrong_usage(arguments, advice):

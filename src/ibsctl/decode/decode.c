@@ -1,8 +1,8 @@
 /* ibsctl decode: one record from IBS register values, as a given CPU would mean them. */
 #include <errno.h>
+#include <stdio.h>
 
 #include "../command.h"
-#include "../output.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "pmu/ibs_decode.h"
@@ -157,17 +157,6 @@ static void warn_of_unused(const struct ibs_registers *raw)
 	}
 }
 
-static int print_sample(const struct sample *sample, struct reason *why)
-{
-	CLEANUP(output_free) struct output *output = NULL;
-	char line[SAMPLE_LINE_MAX];
-	int r = output_open(NULL, &output, why);
-
-	if (r == 0)
-		r = output_write(output, line, (size_t)(sample_write(line, sample) - line), why);
-	return r < 0 ? r : output_finish(output, why);
-}
-
 int command_decode(struct invocation *invocation)
 {
 	static const struct usage usage = {
@@ -182,13 +171,14 @@ int command_decode(struct invocation *invocation)
 	};
 	g_autofree char *model = NULL;
 	const GOptionEntry flags[] = {
-		{ "model", 0, 0, G_OPTION_ARG_FILENAME, &model,
-		  "The CPU that they came from: zen2, zen3, zen4, zen5, ctl2 or a CPUID dump",
-		  "CPU" },
+		TEXT_FLAG("model", 0, &model, "CPU",
+			  "The CPU that they came from: zen2, zen3, zen4, zen5, ctl2 or a CPUID "
+			  "dump"),
 		{ 0 },
 	};
 	struct ibs_registers raw = { 0 };
 	struct sample sample = { .raw = &raw };
+	char line[SAMPLE_LINE_MAX];
 	struct cpu_info info;
 	struct reason why;
 
@@ -204,6 +194,6 @@ int command_decode(struct invocation *invocation)
 		return fail(r, &why);
 
 	warn_of_unused(&raw);
-	r = print_sample(&sample, &why);
-	return r < 0 ? fail(r, &why) : EXIT_DONE;
+	(void)fwrite(line, 1, (size_t)(sample_write(line, &sample) - line), stdout);
+	return EXIT_DONE;
 }

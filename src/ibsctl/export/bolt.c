@@ -7,12 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../conversion/perf_format.h"
+#include "../hash.h"
 #include "base/log.h"
 #include "format.h"
-#include "perf_format.h"
 
 #define SHARES_SHOWN 5U
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 /* The letters that begin the lines. */
 enum edge_kind {

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "../command.h"
-#include "../report/filter.h"
+#include "../conversion/conversion.h"
+#include "../recording/filter.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "conversion.h"
 #include "format.h"
 
 #define FORMAT_NAMES "perf, bolt, pprof or folded"
@@ -150,19 +150,7 @@ static int choose_format(char **operands, const struct flags *flags, struct job 
 			      "--binary is for bolt; other formats hold every binary");
 	if (!job->format->is_text && names_standard_stream(flags->output) && isatty(STDOUT_FILENO))
 		return refuse(why, -EINVAL, "this format is not text; name a file with -o");
-	if (flags->symfs && !g_file_test(flags->symfs, G_FILE_TEST_IS_DIR))
-		return refuse(why, -EINVAL, "--symfs: %s is not a folder", flags->symfs);
-	return 0;
-}
-
-static void flags_clear(struct flags *flags)
-{
-	const struct filter_flags *filter = &flags->filter;
-	char *texts[] = { flags->input, flags->output, flags->binary, flags->symfs, filter->source,
-			  filter->cpus, filter->pids,  filter->tids,  filter->comm, filter->mode };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-		g_free(texts[i]);
+	return check_symfs(flags->symfs, why);
 }
 
 int command_export(struct invocation *invocation)
@@ -179,16 +167,11 @@ int command_export(struct invocation *invocation)
 			    "  ibsctl export bolt -i lbr.jsonl -o app.preagg --binary ./app\n"
 			    "  ibsctl record --call-graph -- ./app | ibsctl export folded",
 	};
-	__attribute__((cleanup(flags_clear))) struct flags flags = { 0 };
+	static struct flags flags;
 	const GOptionEntry entries[] = {
 		TEXT_FLAG("input", 'i', &flags.input, "FILE", "The recording (standard input)"),
 		TEXT_FLAG("output", 'o', &flags.output, "FILE", "Write here (standard output)"),
-		TEXT_FLAG("pid", 0, &flags.filter.pids, "LIST", "Only these processes"),
-		TEXT_FLAG("tid", 0, &flags.filter.tids, "LIST", "Only these threads"),
-		TEXT_FLAG("comm", 0, &flags.filter.comm, "NAME", "Only tasks of this name"),
-		TEXT_FLAG("cpu", 0, &flags.filter.cpus, "LIST", "Only these CPUs"),
-		TEXT_FLAG("mode", 0, &flags.filter.mode, "M", "user, kernel or all"),
-		TEXT_FLAG("source", 0, &flags.filter.source, "S", "Only ibs-op, ibs-fetch or lbr"),
+		FILTER_FLAGS(&flags.filter),
 		TEXT_FLAG("binary", 0, &flags.binary, "FILE", "bolt: this file (the busiest)"),
 		TEXT_FLAG("symfs", 0, &flags.symfs, "DIR", "Look for the recorded files under DIR"),
 		{ 0 },

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../output.h"
-#include "../report/recording.h"
+#include "../recording/recording.h"
 
 struct export
 {

@@ -1,16 +1,12 @@
 ibsctl_sources += files(
   'bolt.c',
-  'conversion.c',
   'export.c',
   'folded.c',
   'gzip.c',
-  'host_kernel.c',
   'perf.c',
   'perf_features.c',
-  'perf_format.c',
   'perf_records.c',
   'pprof.c',
-  'spool.c',
   'stacks.c',
 )
 

@@ -5,12 +5,12 @@
 #include <errno.h>
 #include <string.h>
 
+#include "../conversion/host_kernel.h"
+#include "../conversion/spool.h"
 #include "base/cpuset.h"
 #include "cpu/info.h"
 #include "format.h"
-#include "host_kernel.h"
 #include "perf_features.h"
-#include "spool.h"
 
 #define SPOOL_PIECE ((size_t)128 << 10)
 #define MAX_EVENTS  256U

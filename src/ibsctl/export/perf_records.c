@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "../conversion/host_kernel.h"
 #include "base/cpuset.h"
 #include "base/text.h"
 #include "cpu/info.h"
-#include "host_kernel.h"
 #include "pmu/ibs_registers.h"
 
 #define TEXT_MAX     4000U /* perf copies paths into buffers of PATH_MAX */

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "../hash.h"
 #include "base/log.h"
 
-#define MAX_FRAMES   (1 + MAX_STACK_DEPTH)
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+#define MAX_FRAMES (1 + MAX_STACK_DEPTH)
 
 struct tally {
 	struct profile profile;

@@ -5,20 +5,17 @@
 #include <inttypes.h>
 
 #include "../command.h"
-#include "../export/conversion.h"
-#include "../export/spool.h"
-#include "base/clock.h"
+#include "../conversion/conversion.h"
+#include "../conversion/spool.h"
+#include "../progress.h"
 #include "base/log.h"
-
-#define PROGRESS_PERIOD_NS (500 * NS_PER_MS)
-#define CLEAR_LINE         "\r\033[K"
 
 #define ZSTD_FIRST_BYTE 0x28
 
 struct destination {
 	struct output *output;
 	const struct import *import;
-	uint64_t progress_due_ns; /* 0 without a terminal of its own */
+	struct progress progress;
 	bool written, failed;
 };
 
@@ -26,11 +23,9 @@ static int write_line(void *userdata, const char *line, size_t size, struct reas
 {
 	struct destination *destination = userdata;
 
-	if (destination->progress_due_ns && monotonic_ns() >= destination->progress_due_ns) {
-		destination->progress_due_ns = monotonic_ns() + PROGRESS_PERIOD_NS;
-		(void)fprintf(stderr, CLEAR_LINE "importing: %" PRIu64 " samples",
+	if (progress_is_due(&destination->progress))
+		progress_show(&destination->progress, "importing: %" PRIu64 " samples",
 			      destination->import->samples);
-	}
 
 	int r = output_write(destination->output, line, size, why);
 	destination->written = true;
@@ -102,14 +97,13 @@ static int run(const char *path, const char *output_path, const char *event, str
 
 	struct import import = { .event = event, .host = &host, .warnings = warnings };
 	struct destination destination = { .output = output, .import = &import };
-	if (isatty(STDERR_FILENO) && !(names_standard_stream(output_path) && isatty(STDOUT_FILENO)))
-		destination.progress_due_ns = monotonic_ns() + PROGRESS_PERIOD_NS;
+	if (!names_standard_stream(output_path) || !isatty(STDOUT_FILENO))
+		progress_start(&destination.progress);
 	import.sink = (struct line_sink){ write_line, &destination };
 	host_kernel_read(&host);
 
 	r = import_file(&import, path, why);
-	if (destination.progress_due_ns)
-		(void)fputs(CLEAR_LINE, stderr);
+	progress_erase(&destination.progress);
 	if (destination.failed)
 		return r;
 	if (r < 0)

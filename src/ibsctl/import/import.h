@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "../export/host_kernel.h"
+#include "../conversion/host_kernel.h"
 #include "base/reason.h"
 
 /* Takes one whole line of the recording at a time. */

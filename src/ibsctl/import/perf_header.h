@@ -1,7 +1,7 @@
 /* What a perf.data file says about its events and its machine, wherever in the file it says it. */
 #pragma once
 
-#include "../export/perf_format.h"
+#include "../conversion/perf_format.h"
 #include "base/cpuset.h"
 #include "cursor.h"
 

@@ -1,7 +1,7 @@
 /* The machine of a perf.data file, in the terms of hello and start records. */
 #pragma once
 
-#include "../export/host_kernel.h"
+#include "../conversion/host_kernel.h"
 #include "cpu/info.h"
 #include "perf_tasks.h"
 

@@ -1,6 +1,6 @@
 #include "perf_tasks.h"
 
-#include "../export/host_kernel.h"
+#include "../conversion/host_kernel.h"
 
 #define IDLE_PID 0U
 

@@ -50,26 +50,10 @@ DEFINE_CLEANUP(struct trace_import *, trace_import_free);
 
 static void take_read(struct traced_cpu *cpu, uint32_t reg, uint64_t value)
 {
-	static const uint32_t addresses[RAW_COUNT] = {
-		[RAW_OP_CTL] = MSR_IBS_OP_CTL,
-		[RAW_OP_RIP] = MSR_IBS_OP_RIP,
-		[RAW_OP_DATA] = MSR_IBS_OP_DATA,
-		[RAW_OP_DATA2] = MSR_IBS_OP_DATA2,
-		[RAW_OP_DATA3] = MSR_IBS_OP_DATA3,
-		[RAW_DC_LINADDR] = MSR_IBS_DC_LINADDR,
-		[RAW_DC_PHYSADDR] = MSR_IBS_DC_PHYSADDR,
-		[RAW_BRANCH_TARGET] = MSR_IBS_BRANCH_TARGET,
-		[RAW_OP_DATA4] = MSR_IBS_OP_DATA4,
-		[RAW_FETCH_CTL] = MSR_IBS_FETCH_CTL,
-		[RAW_FETCH_LINADDR] = MSR_IBS_FETCH_LINADDR,
-		[RAW_FETCH_PHYSADDR] = MSR_IBS_FETCH_PHYSADDR,
-		[RAW_FETCH_EXTD_CTL] = MSR_IBS_FETCH_EXTD_CTL,
-	};
-
 	for (enum ibs_register which = 0; which < RAW_COUNT; which++) {
 		struct ibs_registers *unit = which < RAW_FETCH_CTL ? &cpu->op : &cpu->fetch;
 
-		if (addresses[which] != reg)
+		if (ibs_register_msr(which) != reg)
 			continue;
 		if (which == RAW_OP_CTL || which == RAW_FETCH_CTL)
 			unit->present = 0;

@@ -1,7 +1,7 @@
 /* One view of a stream of samples, under a heading that says how far it can be trusted. */
 #pragma once
 
-#include "recording.h"
+#include "../recording/recording.h"
 #include "view.h"
 
 #define VIEW_COUNT 5U

@@ -1,5 +1,5 @@
 /* Hot and mispredicted branches, from branch stacks or from IBS ops. A row is one instruction. */
-#include "recording.h"
+#include "../recording/recording.h"
 #include "view.h"
 
 #define TARGETS_SHOWN 5U

@@ -2,7 +2,7 @@
  * What starves the front end. Rows are functions: a fetch need not begin at an instruction, and an
  * aborted one may never have run.
  */
-#include "recording.h"
+#include "../recording/recording.h"
 #include "view.h"
 
 /* Above this share of the latency, iTLB misses on small pages are worth a hint. */

@@ -1,5 +1,5 @@
 /* Where the time goes: by function, and with call stacks also by what a function calls. */
-#include "recording.h"
+#include "../recording/recording.h"
 #include "view.h"
 
 #define CALLERS_SHOWN 5U

@@ -1,8 +1,8 @@
 /* What stands above every view: where the samples came from, and what may skew them. */
 #pragma once
 
+#include "../recording/recording.h"
 #include "page.h"
-#include "recording.h"
 
 /* Of the JSON that a report prints. Members may be added without raising it. */
 #define RESULT_VERSION 1

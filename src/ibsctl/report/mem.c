@@ -1,5 +1,5 @@
 /* Which loads cost most: by the level that served them, by instruction, and by latency. */
-#include "recording.h"
+#include "../recording/recording.h"
 #include "view.h"
 
 #define DATA_SHOWN  3U

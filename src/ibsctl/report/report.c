@@ -5,9 +5,10 @@
 #include <sys/ioctl.h>
 
 #include "../command.h"
+#include "../flags.h"
+#include "../recording/filter.h"
 #include "analysis.h"
 #include "base/text.h"
-#include "filter.h"
 
 #define WIDEST_PAGE 10000U
 
@@ -28,10 +29,9 @@ struct report {
 
 static int parse_limit(struct report *report, const struct flags *flags, struct reason *why)
 {
-	static const char *const all[] = { "all" };
 	uint64_t limit = flags->json ? 0 : report->view->default_limit;
 
-	if (flags->limit && parse_name(flags->limit, all, 1) == 0)
+	if (flags->limit && means_all(flags->limit))
 		limit = 0;
 	else if (flags->limit && parse_u64(flags->limit, &limit) < 0)
 		return refuse(why, -EINVAL, "--limit takes a number of rows or 'all', not '%s'",
@@ -171,12 +171,7 @@ int command_report(struct invocation *invocation)
 		TEXT_FLAG("sort", 0, &flags.sort, "KEY", "Rank by this (the view's first key)"),
 		TEXT_FLAG("limit", 0, &flags.limit, "N", "Show N rows, or all"),
 		TEXT_FLAG("width", 0, &flags.width, "N", "Columns (the terminal's, else 80)"),
-		TEXT_FLAG("pid", 0, &flags.filter.pids, "LIST", "Only these processes"),
-		TEXT_FLAG("tid", 0, &flags.filter.tids, "LIST", "Only these threads"),
-		TEXT_FLAG("comm", 0, &flags.filter.comm, "NAME", "Only tasks of this name"),
-		TEXT_FLAG("cpu", 0, &flags.filter.cpus, "LIST", "Only these CPUs"),
-		TEXT_FLAG("mode", 0, &flags.filter.mode, "M", "user, kernel or all"),
-		TEXT_FLAG("source", 0, &flags.filter.source, "S", "Only ibs-op, ibs-fetch or lbr"),
+		FILTER_FLAGS(&flags.filter),
 		TEXT_FLAG("symfs", 0, &flags.symfs, "DIR",
 			  "Look for the recorded host's files here"),
 		{ 0 },

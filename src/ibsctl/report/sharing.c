@@ -5,14 +5,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "../hash.h"
+#include "../recording/recording.h"
 #include "contention.h"
-#include "recording.h"
 #include "view.h"
 
 #define PHYSICAL_SPACE UINT64_MAX
 #define KERNEL_SPACE   (UINT64_MAX - 1)
 #define THREAD_IS_CPU  BIT64(32)
-#define GOLDEN_RATIO   UINT64_C(0x9e3779b97f4a7c15)
 #define OFFSETS_SHOWN  12U
 
 struct line {

@@ -4,12 +4,14 @@
 #include <sys/utsname.h>
 
 #include "../command.h"
+#include "../flags.h"
 #include "base/text.h"
 #include "capture.h"
 #include "experiments.h"
 #include "judge.h"
 #include "msr/host.h"
 #include "observe.h"
+#include "pmu/ibs_decode.h"
 #include "sampler/backends.h"
 #include "sampler/kernel.h"
 #include "sim/sim.h"
@@ -147,16 +149,9 @@ static int examine_registers(struct examination *exam, struct cast *ret_cast, st
 
 static uint32_t announced_registers(const struct examination *exam, enum source_id source)
 {
-	uint32_t caps = exam->info.ibs_caps;
-
 	if (exam->stage->machine->is_timer || source > SOURCE_IBS_FETCH)
 		return 0;
-	if (source == SOURCE_IBS_FETCH)
-		return (uint32_t)BITS64(RAW_FETCH_PHYSADDR, RAW_FETCH_CTL) |
-		       (caps & IBS_CAP_FETCH_EXTD ? BIT32(RAW_FETCH_EXTD_CTL) : 0);
-	return (uint32_t)BITS64(RAW_DC_PHYSADDR, RAW_OP_CTL) |
-	       (caps & IBS_CAP_BRANCH_TARGET ? BIT32(RAW_BRANCH_TARGET) : 0) |
-	       (caps & IBS_CAP_OP_DATA4 ? BIT32(RAW_OP_DATA4) : 0);
+	return ibs_registers_of(&exam->info, source);
 }
 
 static void examine_workloads(const struct examination *exam, struct subject *subject,
@@ -303,19 +298,18 @@ static int examine_backend(struct selftest *test, const char *name, struct reaso
 
 static int read_sources(const char *list, uint32_t *ret, struct reason *why)
 {
-	g_auto(GStrv) words = g_strsplit_set(list ? list : "", ", ", -1);
+	g_auto(GStrv) words = split_words(list ? list : "");
 	uint32_t sources = 0;
 
 	for (char **word = words; *word; word++) {
 		int source = parse_name(*word, source_names, SOURCE_COUNT);
 
-		if (source >= 0) {
-			sources |= BIT32(source);
-		} else if (**word) {
+		if (source < 0) {
 			g_autofree char *names = join_names(source_names, SOURCE_COUNT);
 
 			return refuse(why, -EINVAL, "--source takes %s; not '%s'", names, *word);
 		}
+		sources |= BIT32(source);
 	}
 	*ret = sources ? sources : UINT32_MAX;
 	return 0;

@@ -1,8 +1,8 @@
 /* ibsctl list: what can be asked for by name on this CPU. */
+#include <stdio.h>
 #include <string.h>
 
 #include "../connection.h"
-#include "../output.h"
 #include "base/text.h"
 #include "table.h"
 
@@ -133,15 +133,12 @@ static void format_list(GString *text, const json_t *hello, const json_t *reply)
 static int list(const struct invocation *invocation, bool json, struct reason *why)
 {
 	CLEANUP(connection_close) struct connection *connection = NULL;
-	CLEANUP(output_free) struct output *output = NULL;
 	g_autoptr(GString) text = g_string_new(NULL);
 	json_auto_t *reply = NULL;
 
 	int r = connection_open(invocation, &connection, why);
 	if (r >= 0)
 		r = connection_call(connection, "list", NULL, &reply, why);
-	if (r >= 0)
-		r = output_open(NULL, &output, why);
 	if (r < 0)
 		return r;
 
@@ -154,8 +151,8 @@ static int list(const struct invocation *invocation, bool json, struct reason *w
 		format_list(text, connection_hello(connection), reply);
 	}
 
-	r = output_write(output, text->str, text->len, why);
-	return r < 0 ? r : output_finish(output, why);
+	(void)fputs(text->str, stdout);
+	return 0;
 }
 
 int command_list(struct invocation *invocation)
@@ -166,9 +163,8 @@ int command_list(struct invocation *invocation)
 	};
 	gboolean json = FALSE;
 	const GOptionEntry flags[] = {
-		{ "json", 0, 0, G_OPTION_ARG_NONE, &json, "Print one object, with the encodings",
-		  NULL },
-		G_OPTION_ENTRY_NULL,
+		SWITCH_FLAG("json", &json, "Print one object, with the encodings"),
+		{ 0 },
 	};
 	struct reason why;
 

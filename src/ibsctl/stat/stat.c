@@ -28,17 +28,6 @@ struct stat_run {
 	bool counted;
 };
 
-static void options_clear(struct options *options)
-{
-	char *texts[] = { options->source,   options->cpus,  options->interval,  options->count,
-			  options->duration, options->level, options->prometheus };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-		g_free(texts[i]);
-	g_strfreev(options->events);
-	g_strfreev(options->metrics);
-}
-
 static void run_clear(struct stat_run *run)
 {
 	output_free(run->output);
@@ -172,22 +161,9 @@ static int set_up_table(struct table *table, const struct options *options, char
 		return refuse(why, -EINVAL, "--level takes 1 or 2");
 
 	table->tree_each_interval = level == 2;
-	table->per_cpu =
-		options->per_cpu ||
-		(options->cpus && parse_name(options->cpus, (const char *[]){ "all" }, 1) < 0);
+	table->per_cpu = options->per_cpu || (options->cpus && !means_all(options->cpus));
 	table->command = program && !options->interval ? program[0] : NULL;
 	return choose_source(options, &table->source, why);
-}
-
-static void parameter_list(json_t *parameters, const char *name, char **texts)
-{
-	if (!texts)
-		return;
-
-	json_t *list = json_array();
-	for (; *texts; texts++)
-		json_array_append_new(list, json_text(*texts));
-	json_object_set_new(parameters, name, list);
 }
 
 /* The daemon's defaults are the latency beside what it is made of, on the same three counters. */
@@ -276,33 +252,28 @@ int command_stat(struct invocation *invocation)
 			    "  ibsctl stat --source cha --interval 10s --prometheus cha.prom",
 		.runs_program = true,
 	};
-	__attribute__((cleanup(options_clear))) struct options options = { 0 };
+	static struct options options;
 	const GOptionEntry flags[] = {
-		{ "source", 's', 0, G_OPTION_ARG_FILENAME, &options.source, "What to count",
-		  "cha|topdown" },
-		{ "event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.events,
-		  "A CHA event, by name or as event=0x35,umask=...", "E" },
-		{ "metric", 'm', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.metrics,
-		  "A CHA metric; `ibsctl list` shows them", "M" },
-		{ "cpu", 'C', 0, G_OPTION_ARG_FILENAME, &options.cpus,
-		  "These CPUs, or for CHA their packages (all)", "LIST" },
-		{ "per-box", 0, 0, G_OPTION_ARG_NONE, &options.per_box,
-		  "Each CHA box as well as each package", NULL },
-		{ "per-cpu", 0, 0, G_OPTION_ARG_NONE, &options.per_cpu,
-		  "A TopDown row for each CPU, as with --cpu", NULL },
-		{ "level", 0, 0, G_OPTION_ARG_FILENAME, &options.level,
-		  "2: TopDown's tree each interval, not only at the end", "1|2" },
-		{ "interval", 'I', 0, G_OPTION_ARG_FILENAME, &options.interval,
-		  "Report this often (1s; with a command, once)", "T" },
-		{ "count", 'n', 0, G_OPTION_ARG_FILENAME, &options.count,
-		  "End after this many intervals", "N" },
-		{ "duration", 'd', 0, G_OPTION_ARG_FILENAME, &options.duration,
-		  "End after this long", "T" },
-		{ "json", 0, 0, G_OPTION_ARG_NONE, &options.json, "Print records, one a line",
-		  NULL },
-		{ "prometheus", 0, 0, G_OPTION_ARG_FILENAME, &options.prometheus,
-		  "Replace this file each interval, for node_exporter", "FILE" },
-		G_OPTION_ENTRY_NULL,
+		TEXT_FLAG("source", 's', &options.source, "cha|topdown", "What to count"),
+		REPEATED_FLAG("event", 'e', &options.events, "E",
+			      "A CHA event, by name or as event=0x35,umask=..."),
+		REPEATED_FLAG("metric", 'm', &options.metrics, "M",
+			      "A CHA metric; `ibsctl list` shows them"),
+		TEXT_FLAG("cpu", 'C', &options.cpus, "LIST",
+			  "These CPUs, or for CHA their packages (all)"),
+		SWITCH_FLAG("per-box", &options.per_box, "Each CHA box as well as each package"),
+		SWITCH_FLAG("per-cpu", &options.per_cpu,
+			    "A TopDown row for each CPU, as with --cpu"),
+		TEXT_FLAG("level", 0, &options.level, "1|2",
+			  "2: TopDown's tree each interval, not only at the end"),
+		TEXT_FLAG("interval", 'I', &options.interval, "T",
+			  "Report this often (1s; with a command, once)"),
+		TEXT_FLAG("count", 'n', &options.count, "N", "End after this many intervals"),
+		TEXT_FLAG("duration", 'd', &options.duration, "T", "End after this long"),
+		SWITCH_FLAG("json", &options.json, "Print records, one a line"),
+		TEXT_FLAG("prometheus", 0, &options.prometheus, "FILE",
+			  "Replace this file each interval, for node_exporter"),
+		{ 0 },
 	};
 	struct reason why;
 

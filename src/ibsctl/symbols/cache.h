@@ -1,11 +1,11 @@
 /* What addresses were last found to be. A newer generation of the maps voids an entry. */
 #pragma once
 
+#include "../hash.h"
 #include "symbols.h"
 
-#define CACHE_BITS   15U
-#define CACHE_WAYS   4U
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+#define CACHE_BITS 15U
+#define CACHE_WAYS 4U
 
 struct cache_entry {
 	uint64_t first, last;

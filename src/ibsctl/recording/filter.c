@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "../flags.h"
 #include "base/text.h"
 
 static int parse_ids(const char *flag, const char *text, GHashTable **ids, struct reason *why)
@@ -9,14 +10,12 @@ static int parse_ids(const char *flag, const char *text, GHashTable **ids, struc
 	if (!text)
 		return 0;
 
-	g_auto(GStrv) words = g_strsplit_set(text, ", \t\r\n", -1);
+	g_auto(GStrv) words = split_words(text);
 	bool valid = true;
 	*ids = g_hash_table_new(NULL, NULL);
 	for (char **word = words; *word && valid; word++) {
 		uint64_t id = 0;
 
-		if (!**word)
-			continue;
 		valid = parse_u64(*word, &id) == 0 && id <= UINT32_MAX;
 		g_hash_table_add(*ids, GSIZE_TO_POINTER(id));
 	}
@@ -24,18 +23,6 @@ static int parse_ids(const char *flag, const char *text, GHashTable **ids, struc
 		return refuse(why, -EINVAL,
 			      "%s takes numbers such as 4242,4250, not '%s'; --comm takes a name",
 			      flag, text);
-	return 0;
-}
-
-static int parse_cpus(struct filter *filter, const char *text, struct reason *why)
-{
-	static const char *const all[] = { "all" };
-
-	filter->by_cpu = text && parse_name(text, all, 1) < 0;
-	if (filter->by_cpu &&
-	    (cpuset_parse(text, &filter->cpus, NULL) < 0 || cpuset_count(&filter->cpus) == 0))
-		return refuse(why, -EINVAL, "--cpu takes 'all' or a list such as 0-3,8, not '%s'",
-			      text);
 	return 0;
 }
 
@@ -53,7 +40,8 @@ int filter_parse(struct filter *filter, const struct filter_flags *flags, struct
 		return refuse(why, -EINVAL, "--source takes ibs-op, ibs-fetch or lbr, not '%s'",
 			      flags->source);
 
-	int r = parse_cpus(filter, flags->cpus, why);
+	filter->by_cpu = flags->cpus && !means_all(flags->cpus);
+	int r = filter->by_cpu ? parse_cpu_flag(flags->cpus, &filter->cpus, why) : 0;
 	if (r == 0)
 		r = parse_ids("--pid", flags->pids, &filter->pids, why);
 	return r < 0 ? r : parse_ids("--tid", flags->tids, &filter->tids, why);

@@ -2,27 +2,23 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
-#include "base/clock.h"
+#include "../conversion/perf_format.h"
+#include "../output.h"
+#include "../progress.h"
 
 /* Small enough to be in the L2 cache still when the parser comes to it. */
 #define PIECE_SIZE ((size_t)128 << 10)
-
-#define PERF_MAGIC         "PERFILE2"
-#define PROGRESS_PERIOD_NS (250 * NS_PER_MS)
-#define CLEAR_LINE         "\r\033[K"
 
 struct input {
 	const char *name;
 	int fd;
 	uint64_t size; /* 0 if unknown */
 	uint64_t done;
-	uint64_t progress_due_ns; /* UINT64_MAX without a terminal */
-	bool progress_shown;
+	struct progress progress;
 
 	ZSTD_DStream *zstd;
 	ZSTD_inBuffer unread; /* of raw */
@@ -33,18 +29,15 @@ struct input {
 
 static void show_progress(struct input *input)
 {
-	uint64_t now = monotonic_ns();
-
-	if (now < input->progress_due_ns)
+	if (!progress_is_due(&input->progress))
 		return;
-	input->progress_due_ns = now + PROGRESS_PERIOD_NS;
-	input->progress_shown = true;
 
 	g_autofree char *done = g_format_size(input->done);
-	(void)fprintf(stderr, CLEAR_LINE "reading: %s", done);
 	if (input->size)
-		(void)fprintf(stderr, ", %.0f%%",
+		progress_show(&input->progress, "reading: %s, %.0f%%", done,
 			      100.0 * (double)input->done / (double)input->size);
+	else
+		progress_show(&input->progress, "reading: %s", done);
 }
 
 /* Reads until @least bytes are there, or the end. */
@@ -87,7 +80,7 @@ static int recognise(struct input *input, struct reason *why)
 
 int input_open(const char *path, struct input **ret, struct reason *why)
 {
-	bool from_stdin = !path || strcmp(path, "-") == 0;
+	bool from_stdin = names_standard_stream(path);
 	struct stat status;
 
 	if (from_stdin && isatty(STDIN_FILENO))
@@ -99,8 +92,7 @@ int input_open(const char *path, struct input **ret, struct reason *why)
 	if (input->fd < 0 || fstat(input->fd, &status) < 0)
 		return refuse(why, -errno, "can't open %s: %m", input->name);
 	input->size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
-	input->progress_due_ns =
-		isatty(STDERR_FILENO) ? monotonic_ns() + 2 * PROGRESS_PERIOD_NS : UINT64_MAX;
+	progress_start(&input->progress);
 
 	int r = recognise(input, why);
 	if (r < 0)
@@ -113,8 +105,7 @@ void input_free(struct input *input)
 {
 	if (!input)
 		return;
-	if (input->progress_shown)
-		(void)fputs(CLEAR_LINE, stderr);
+	progress_erase(&input->progress);
 	close_indirect(&input->fd);
 	(void)ZSTD_freeDStream(input->zstd);
 	g_free(input);

@@ -9,8 +9,3 @@ int conversion_open(const char *input_path, const char *path, struct output **re
 
 /* Says on standard error how many samples were @done, and where they came from. */
 void conversion_report(const char *done, uint64_t samples, uint32_t origins);
-
-static inline bool names_standard_stream(const char *path)
-{
-	return !path || g_str_equal(path, "-");
-}

@@ -1,6 +1,7 @@
 /* Which samples of a recording a report is about. */
 #pragma once
 
+#include "../command.h"
 #include "base/cpuset.h"
 #include "record/sample.h"
 
@@ -8,6 +9,17 @@
 struct filter_flags {
 	char *source, *cpus, *pids, *tids, *comm, *mode;
 };
+
+/* The entries that fill it in, for parse_flags(). */
+// clang-format off
+#define FILTER_FLAGS(flags) \
+	TEXT_FLAG("pid", 0, &(flags)->pids, "LIST", "Only these processes"), \
+	TEXT_FLAG("tid", 0, &(flags)->tids, "LIST", "Only these threads"), \
+	TEXT_FLAG("comm", 0, &(flags)->comm, "NAME", "Only tasks of this name"), \
+	TEXT_FLAG("cpu", 0, &(flags)->cpus, "LIST", "Only these CPUs"), \
+	TEXT_FLAG("mode", 0, &(flags)->mode, "M", "user, kernel or all"), \
+	TEXT_FLAG("source", 0, &(flags)->source, "S", "Only ibs-op, ibs-fetch or lbr")
+// clang-format on
 
 struct filter {
 	int source; /* or -1 */

@@ -1,0 +1,6 @@
+ibsctl_sources += files(
+  'conversion.c',
+  'host_kernel.c',
+  'perf_format.c',
+  'spool.c',
+)

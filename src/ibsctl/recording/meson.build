@@ -1,0 +1,5 @@
+ibsctl_sources += files(
+  'filter.c',
+  'input.c',
+  'recording.c',
+)
