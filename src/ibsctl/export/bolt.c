@@ -304,7 +304,7 @@ static int check_share(const struct export *export, const struct share *share, s
 		return refuse(why, -ENODATA,
 			      "no branch lies in a file that the recording has a map of; keep its "
 			      "\"map\" records, and record with --mode user");
-	if (!share->labelled && !symbols_layout(export->symbols, share->object, &layout))
+	if (!share->labelled && !symbols_layout(share->object, &layout))
 		return refuse(
 			why, -ENOENT,
 			"%s is missing or has changed, and BOLT's addresses depend on its program "

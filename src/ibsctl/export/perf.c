@@ -128,9 +128,7 @@ static void follow_processor(struct perf_export *perf)
 		return;
 	json_decref(perf->processor);
 	perf->processor = json_incref(processor);
-	cpu_info_from_model(json_text_at(processor, "vendor", ""),
-			    (unsigned)json_count_at(processor, "family"),
-			    (unsigned)json_count_at(processor, "model"), 0, &info);
+	processor_info(processor, &info);
 	perf->ibs_caps = info.ibs_caps;
 }
 

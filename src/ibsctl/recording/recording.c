@@ -75,11 +75,6 @@ static void replace(json_t **slot, json_t *value)
 	*slot = value;
 }
 
-static const char *text_at(const json_t *record, const char *key)
-{
-	return json_string_value(json_object_get(record, key));
-}
-
 static struct number number_at(const json_t *record, const char *key)
 {
 	const json_t *value = json_object_get(record, key);
@@ -93,7 +88,7 @@ static struct number number_at(const json_t *record, const char *key)
 
 static struct source_summary *source_of(struct recording *recording, const json_t *record)
 {
-	const char *name = text_at(record, "source");
+	const char *name = json_text_at(record, "source", NULL);
 	int source = name ? parse_name(name, source_names, SOURCE_COUNT) : -ENOENT;
 
 	return source < 0 ? NULL : &recording->summary.sources[source];
@@ -109,11 +104,11 @@ static void note_hello(struct recording *recording, json_t *hello)
 
 static void describe_host(struct symbols *symbols, const json_t *start)
 {
-	const char *wall_time = text_at(start, "wall_time");
+	const char *wall_time = json_text_at(start, "wall_time", NULL);
 	g_autoptr(GDateTime) date =
 		wall_time ? g_date_time_new_from_iso8601(wall_time, NULL) : NULL;
 
-	symbols_set_boot_id(symbols, text_at(start, "boot_id"));
+	symbols_set_boot_id(symbols, json_text_at(start, "boot_id", NULL));
 	symbols_set_clock(symbols, number_at(start, "time").value,
 			  date ? g_date_time_to_unix(date) : 0);
 }
@@ -127,21 +122,21 @@ static void note_start(struct recording *recording, json_t *start)
 	recording->unended++;
 	recording->timing = time.present;
 	recording->latest_time = time.value;
-	recording->summary.kernel = g_intern_string(text_at(start, "kernel"));
+	recording->summary.kernel = g_intern_string(json_text_at(start, "kernel", NULL));
 	replace(&recording->summary.topology, json_object_get(start, "topology"));
 	if (recording->symbols)
 		describe_host(recording->symbols, start);
 	if (!source)
 		return;
 
-	const char *unit = g_intern_string(text_at(start, "unit"));
+	const char *unit = g_intern_string(json_text_at(start, "unit", NULL));
 	replace(&source->start, start);
 	source->mixed_units |= source->unit && unit && source->unit != unit;
 	source->unit = unit;
 	if (json_is_true(json_object_get(start, "approximate"))) {
-		const char *cause = text_at(start, "approximation");
+		const char *cause = json_text_at(start, "approximation", "no cause is given");
 
-		source->approximation = g_intern_string(cause ? cause : "no cause is given");
+		source->approximation = g_intern_string(cause);
 	}
 }
 
@@ -262,4 +257,11 @@ int recording_read(struct recording *recording, const char *path, struct reason 
 	if (r == 0 && recording->summary.cut_short)
 		log_warning("the recording was cut short; using what is there");
 	return r;
+}
+
+void processor_info(const json_t *processor, struct cpu_info *ret)
+{
+	cpu_info_from_model(json_text_at(processor, "vendor", ""),
+			    (unsigned)json_count_at(processor, "family"),
+			    (unsigned)json_count_at(processor, "model"), 0, ret);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../symbols/symbols.h"
+#include "cpu/info.h"
 #include "record/reader.h"
 
 /* One source's part of a recording. Recordings that were joined may each have a start for it. */
@@ -45,6 +46,9 @@ const struct recording_summary *recording_summary(const struct recording *record
 int recording_read(struct recording *recording, const char *path, struct reason *why);
 /* For a live stream instead: takes it in pieces of any size, and prints nothing. */
 int recording_feed(struct recording *recording, const char *data, size_t size, struct reason *why);
+
+/* What is known of a summary's processor by its model alone. */
+void processor_info(const json_t *processor, struct cpu_info *ret);
 
 /* What a sample stands for. jq may have dropped its weight, and perf may never have known it. */
 static inline uint64_t sample_weight(const struct sample *sample)

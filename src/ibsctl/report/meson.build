@@ -1,4 +1,5 @@
 ibsctl_sources += files(
+  'accesses.c',
   'analysis.c',
   'branches.c',
   'contention.c',

@@ -5,15 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "../hash.h"
 #include "../recording/recording.h"
-#include "contention.h"
+#include "accesses.h"
 #include "view.h"
 
-#define PHYSICAL_SPACE UINT64_MAX
-#define KERNEL_SPACE   (UINT64_MAX - 1)
-#define THREAD_IS_CPU  BIT64(32)
-#define OFFSETS_SHOWN  12U
+#define OFFSETS_SHOWN 12U
 
 struct line {
 	struct row row;
@@ -31,93 +27,6 @@ struct sharing {
 	bool knows_threads;
 };
 
-static guint hash_line(const void *data)
-{
-	const struct access_key *key = data;
-
-	return (guint)((key->line + key->space) * GOLDEN_RATIO >> 32);
-}
-
-static gboolean same_line(const void *a, const void *b)
-{
-	const struct access_key *left = a;
-	const struct access_key *right = b;
-
-	return left->line == right->line && left->space == right->space;
-}
-
-static guint hash_access(const void *data)
-{
-	const struct access_key *key = data;
-	uint64_t who = ((uintptr_t)key->location + (key->thread << 32)) * GOLDEN_RATIO;
-
-	return hash_line(key) + key->offset + (guint)(who >> 32);
-}
-
-static gboolean same_access(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(struct access_key)) == 0;
-}
-
-static struct access_key key_of(struct symbols *symbols, const struct sample *sample)
-{
-	const struct sample_mem *mem = &sample->mem;
-	uint64_t address = mem->phys.present ? mem->phys.value : mem->addr.value;
-	uint64_t space = is_kernel_address(address) ? KERNEL_SPACE : sample_pid(sample);
-
-	return (struct access_key){
-		.line = address - address % LINE_BYTES,
-		.space = mem->phys.present ? PHYSICAL_SPACE : space,
-		.location = symbols_locate(symbols, sample_pid(sample), sample->ip.value),
-		.thread =
-			sample->tid.present ? sample->tid.value : THREAD_IS_CPU | sample->cpu.value,
-		.offset = (uint32_t)(address % LINE_BYTES),
-		.width = (uint32_t)MIN(mem->width.value, LINE_BYTES),
-	};
-}
-
-static struct access *access_of(struct sharing *sharing, const struct sample *sample)
-{
-	struct symbols *symbols = sharing->sums.symbols;
-	struct access_key key = key_of(symbols, sample);
-
-	if (!sharing->accesses)
-		sharing->accesses = g_hash_table_new_full(hash_access, same_access, g_free, NULL);
-
-	struct access *access = g_hash_table_lookup(sharing->accesses, &key);
-	if (access)
-		return access;
-	access = g_new(struct access, 1);
-	*access = (struct access){ .key = key,
-				   .address = sample->mem.addr,
-				   .pid = sample_pid(sample),
-				   .order = g_hash_table_size(sharing->accesses) };
-	if (access->address.present)
-		access->datum = symbols_datum(symbols, access->pid, access->address.value);
-	g_hash_table_add(sharing->accesses, access);
-	return access;
-}
-
-static struct traffic traffic_of(const struct sample_mem *mem, double weight)
-{
-	bool loads = mem->op == MEM_OP_LOAD;
-	/* A core that shares the L3 counts as that level, and shows by the state of its line. */
-	bool from_peer = loads && (mem->level == LEVEL_PEER_CACHE || mem->hitm == FLAG_YES);
-	struct traffic traffic = {
-		.loads = loads,
-		.stores = !loads,
-		.local = from_peer && mem->remote != FLAG_YES,
-		.remote = from_peer && mem->remote == FLAG_YES,
-		.weight = weight,
-		.peer_weight = from_peer ? weight : 0,
-		.writes = !loads || mem->locked == FLAG_YES,
-		.modified = mem->hitm == FLAG_YES,
-	};
-
-	mean_add_number(&traffic.latency, mem->latency, weight);
-	return traffic;
-}
-
 static bool add(struct sums *sums, const struct sample *sample, double weight)
 {
 	const struct sample_mem *mem = &sample->mem;
@@ -127,66 +36,15 @@ static bool add(struct sums *sums, const struct sample *sample, double weight)
 	    !sample->ip.present)
 		return false;
 
+	if (!sharing->accesses)
+		sharing->accesses = accesses_new();
+
 	struct traffic traffic = traffic_of(mem, weight);
-	traffic_add(&access_of(sharing, sample)->traffic, &traffic);
+	traffic_add(&access_of(sharing->accesses, sums->symbols, sample)->traffic, &traffic);
 	traffic_add(&sharing->all, &traffic);
 	sharing->tells_sources |= mem->level >= LEVEL_L3 || traffic.modified;
 	sharing->knows_threads |= sample->tid.present;
 	return true;
-}
-
-static int compare_numbers(uint64_t left, uint64_t right)
-{
-	return (left > right) - (left < right);
-}
-
-static int compare_places(const struct access *left, const struct access *right)
-{
-	if (left->key.offset != right->key.offset)
-		return compare_numbers(left->key.offset, right->key.offset);
-	if (left->key.width != right->key.width)
-		return compare_numbers(left->key.width, right->key.width);
-	if (left->key.location->address != right->key.location->address)
-		return compare_numbers(left->key.location->address, right->key.location->address);
-	return compare_numbers((uintptr_t)left->key.location, (uintptr_t)right->key.location);
-}
-
-static int compare_accesses(const void *a, const void *b)
-{
-	const struct access *left = *(const struct access *const *)a;
-	const struct access *right = *(const struct access *const *)b;
-	int order = compare_places(left, right);
-
-	return order ? order : compare_numbers(left->order, right->order);
-}
-
-static void free_list(void *list)
-{
-	g_ptr_array_unref(list);
-}
-
-/* The accesses of each line that some load got from another core. */
-static GHashTable *lines_with_peer_loads(GHashTable *accesses)
-{
-	GHashTable *lines = g_hash_table_new_full(hash_line, same_line, NULL, free_list);
-	GHashTableIter iterator;
-	void *key;
-
-	g_hash_table_iter_init(&iterator, accesses);
-	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
-		const struct traffic *traffic = &((const struct access *)key)->traffic;
-
-		if (traffic->local + traffic->remote > 0 && !g_hash_table_contains(lines, key))
-			g_hash_table_insert(lines, key, g_ptr_array_new());
-	}
-	g_hash_table_iter_init(&iterator, accesses);
-	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
-		GPtrArray *list = g_hash_table_lookup(lines, key);
-
-		if (list)
-			g_ptr_array_add(list, key);
-	}
-	return lines;
 }
 
 /* Returns the number of threads. */
@@ -208,10 +66,8 @@ static void add_line(void *key, void *value, void *sums)
 {
 	GPtrArray *list = value;
 	const struct access *const *accesses = (void *)list->pdata;
-
-	g_ptr_array_sort(list, compare_accesses);
-
 	enum verdict verdict = judge_line(accesses, list->len);
+
 	if (verdict == VERDICT_ONLY_READ)
 		return;
 
@@ -224,16 +80,12 @@ static void add_line(void *key, void *value, void *sums)
 	line->row.order = accesses[0]->order;
 }
 
-/* Zen 4 is family 19h, models 10h to 1Fh and from 60h; the other models of it are Zen 3. */
-static bool is_amd_before_zen4(const json_t *processor)
+static bool has_ibs_before_zen4(const json_t *processor)
 {
-	double family = json_number_value(json_object_get(processor, "family"));
-	double model = json_number_value(json_object_get(processor, "model"));
+	struct cpu_info info;
 
-	if (strcmp(json_text_at(processor, "vendor", ""), "AuthenticAMD") != 0)
-		return false;
-	return family < 0x19 ||
-	       (family == 0x19 && (model < 0x10 || (model >= 0x20 && model < 0x60)));
+	processor_info(processor, &info);
+	return info.ibs_caps && !(info.ibs_caps & IBS_CAP_ZEN4);
 }
 
 static void summarize(struct sums *sums, json_t *result)
@@ -250,7 +102,7 @@ static void summarize(struct sums *sums, json_t *result)
 		result_note(result,
 			    "No load says which cache beyond L2 served it, so this recording "
 			    "can't show sharing, nor rule it out.");
-	if (is_amd_before_zen4(json_object_get(result, "processor")))
+	if (has_ibs_before_zen4(json_object_get(result, "processor")))
 		result_note(result,
 			    "Before Zen 4, IBS can't tell another core's cache from the L3: "
 			    "peer loads may be L3 hits, and contended lines may be missing.");
@@ -309,7 +161,7 @@ static json_t *describe_offsets(const struct access *const *accesses, size_t cou
 	json_t *list = json_array();
 
 	for (size_t first = 0, end = 1; end <= count; end++) {
-		if (end < count && compare_places(accesses[first], accesses[end]) == 0)
+		if (end < count && compare_access_places(accesses[first], accesses[end]) == 0)
 			continue;
 		json_array_append_new(list, describe_offset(accesses + first, end - first));
 		first = end;

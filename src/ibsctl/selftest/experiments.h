@@ -34,3 +34,8 @@ int experiments_probe(struct stage *stage, enum source_id source, struct reason 
 /* These two serve every source. */
 enum grade experiment_start(struct bench *bench, struct reason *detail);
 enum grade experiment_cost(struct bench *bench, struct reason *detail);
+
+/* These are in the list of IBS. */
+enum grade no_nmi_while_masked(struct bench *bench, struct reason *detail);
+enum grade no_nmi_pending(struct bench *bench, struct reason *detail);
+enum grade no_nmi_late(struct bench *bench, struct reason *detail);

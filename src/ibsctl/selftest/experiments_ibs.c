@@ -3,83 +3,16 @@
 
 #include "base/clock.h"
 #include "experiments.h"
+#include "ibs_bench.h"
 #include "pmu/ibs.h"
 #include "pmu/ibs_decode.h"
 #include "pmu/ibs_registers.h"
 
-#define MSR_EXTENDED_LVT UINT32_C(0x850)
-#define LVT_MASKED       BIT64(16)
-
 #define OP   BIT32(SOURCE_IBS_OP)
 #define BOTH (OP | BIT32(SOURCE_IBS_FETCH))
 
-#define SHORT_PERIOD 65536U
-#define WINDOW_NS    (500 * NS_PER_US) /* many short periods */
-#define REST_NS      (10 * NS_PER_MS)  /* ample for C6, and within the op unit's longest period */
-#define TRIALS       48U /* below the daemon's own limit of windows without a sample */
-#define ATTEMPTS     8U
-#define NMI_ROUNDS   3U
-
-static const struct layout {
-	uint32_t control, control2, address;
-	uint64_t enable, valid, count;
-} layouts[] = {
-	[SOURCE_IBS_OP] = { MSR_IBS_OP_CTL, MSR_IBS_OP_CTL2, MSR_IBS_OP_RIP, IBS_OP_CTL_ENABLE,
-			    IBS_OP_CTL_VALID, IBS_OP_CTL_CUR_CNT },
-	[SOURCE_IBS_FETCH] = { MSR_IBS_FETCH_CTL, MSR_IBS_FETCH_CTL2, MSR_IBS_FETCH_LINADDR,
-			       IBS_FETCH_CTL_ENABLE, IBS_FETCH_CTL_VALID, IBS_FETCH_CTL_CNT },
-};
-
-static uint64_t peek_control(struct bench *bench)
-{
-	return bench_peek(bench, layouts[bench->source].control);
-}
-
-static bool is_latched(struct bench *bench)
-{
-	return peek_control(bench) & layouts[bench->source].valid;
-}
-
-static uint64_t peek_count(struct bench *bench)
-{
-	return field_get(layouts[bench->source].count, peek_control(bench));
-}
-
-static bool is_masked(struct bench *bench)
-{
-	uint64_t offset = field_get(IBS_CTL_LVT_OFFSET, bench_peek(bench, MSR_IBS_CTL));
-
-	return bench_peek(bench, MSR_EXTENDED_LVT + (uint32_t)offset) & LVT_MASKED;
-}
-
-static void hold_short(struct bench *bench)
-{
-	bench_hold(bench, (struct setting){ .period = SHORT_PERIOD });
-}
-
-static void hold_long(struct bench *bench)
-{
-	bench_hold(bench, (struct setting){ .period = (uint32_t)ibs_longest_distance(
-						    &bench->info, bench->source) });
-}
-
-static bool work_until_latched(struct bench *bench)
-{
-	for (unsigned trial = 0; trial < TRIALS; trial++) {
-		bench_work(bench, WINDOW_NS);
-		if (is_latched(bench))
-			return true;
-	}
-	return false;
-}
-
-/* A unit that has latched stands still, and can raise no NMI whatever becomes of the mask. */
-static void hold_latched(struct bench *bench)
-{
-	hold_short(bench);
-	if (!work_until_latched(bench))
-		bench_upset(bench, GRADE_FAIL, "the unit no longer latches");
-}
+#define REST_NS  (10 * NS_PER_MS) /* ample for C6, and within the op unit's longest period */
+#define ATTEMPTS 8U
 
 static uint64_t peek_period(struct bench *bench)
 {
@@ -108,98 +41,6 @@ static enum grade latches_masked(struct bench *bench, struct reason *detail)
 				"for another owner's and leaves it enabled",
 				SHORT_PERIOD, peek_period(bench));
 	return conclude(detail, GRADE_PASS, "the valid bit latches while the interrupt is masked");
-}
-
-/* NMIs */
-
-typedef void (*nmi_trial)(struct bench *bench, unsigned number);
-
-static uint64_t count_nmis(struct bench *bench)
-{
-	uint64_t count = 0;
-	struct reason why;
-
-	if (bench->stage->ops->count_nmis(bench->stage, &count, &why) < 0)
-		bench_upset(bench, GRADE_SKIPPED, why.text);
-	return count;
-}
-
-/*
- * The watchdog raises an NMI now and then, so one round without any is enough. A round ends at its
- * first, since each that is ours goes unclaimed.
- */
-static bool has_quiet_round(struct bench *bench, nmi_trial trial)
-{
-	for (unsigned round = 0; round < NMI_ROUNDS; round++) {
-		uint64_t before = count_nmis(bench);
-		unsigned number = 0;
-
-		do
-			trial(bench, number);
-		while (count_nmis(bench) == before && ++number < TRIALS);
-		if (number == TRIALS)
-			return true;
-	}
-	return false;
-}
-
-static void only_work(struct bench *bench, unsigned number UNUSED)
-{
-	bench_work(bench, WINDOW_NS);
-}
-
-static enum grade expect_no_nmi(struct bench *bench, nmi_trial trial, const char *occasion,
-				struct reason *detail)
-{
-	if (has_quiet_round(bench, trial))
-		return conclude(detail, GRADE_PASS, "no NMI in %u times that %s", TRIALS, occasion);
-
-	bench_release(bench);
-	bench_work(bench, 4 * WINDOW_NS);
-	if (!has_quiet_round(bench, only_work))
-		return conclude(
-			detail, GRADE_SKIPPED,
-			"NMIs arrive even with IBS off; stop perf, or whatever raises them");
-	return conclude(detail, GRADE_FAIL, "an NMI arrives when %s; use only the kernel backend",
-			occasion);
-}
-
-static void latch_again(struct bench *bench, unsigned number UNUSED)
-{
-	(void)bench_poll(bench);
-	if (!work_until_latched(bench))
-		bench_upset(bench, GRADE_FAIL, "the unit latches once, but not again");
-}
-
-static enum grade no_nmi_while_masked(struct bench *bench, struct reason *detail)
-{
-	hold_short(bench);
-	return expect_no_nmi(bench, latch_again, "a sample latches behind the mask", detail);
-}
-
-static void latch_and_release(struct bench *bench, unsigned number UNUSED)
-{
-	hold_latched(bench);
-	bench_release(bench);
-	bench_work(bench, WINDOW_NS);
-}
-
-static enum grade no_nmi_pending(struct bench *bench, struct reason *detail)
-{
-	return expect_no_nmi(bench, latch_and_release, "the mask is lifted after a sample", detail);
-}
-
-/* Some of these periods end just as the unit is stopped, with the tagged op still in flight. */
-static void release_at_once(struct bench *bench, unsigned number)
-{
-	bench_hold(bench, (struct setting){ .period = (number + 1) * (SHORT_PERIOD / 32) });
-	bench_release(bench);
-	bench_work(bench, 2 * WINDOW_NS);
-}
-
-static enum grade no_nmi_late(struct bench *bench, struct reason *detail)
-{
-	return expect_no_nmi(bench, release_at_once, "the unit is stopped in mid-count", detail);
 }
 
 /* The count */
@@ -336,7 +177,7 @@ static enum night night_of_mask(struct bench *bench)
 
 static enum night night_of_count(struct bench *bench)
 {
-	const struct layout *layout = &layouts[bench->source];
+	const struct ibs_layout *layout = &ibs_layouts[bench->source];
 
 	hold_long(bench);
 	bench_work(bench, WINDOW_NS / 10);
@@ -355,10 +196,10 @@ static enum night night_of_sample(struct bench *bench)
 {
 	hold_latched(bench);
 
-	uint64_t address = bench_peek(bench, layouts[bench->source].address);
+	uint64_t address = bench_peek(bench, ibs_layouts[bench->source].address);
 	enum night night = rest(bench);
 
-	return is_latched(bench) && bench_peek(bench, layouts[bench->source].address) == address
+	return is_latched(bench) && bench_peek(bench, ibs_layouts[bench->source].address) == address
 		       ? night
 		       : NIGHT_LOST;
 }
@@ -392,8 +233,9 @@ static enum grade dis_stops(struct bench *bench, struct reason *detail)
 		return conclude(detail, GRADE_SKIPPED, "this CPU has no CTL2 registers");
 	hold_long(bench);
 
-	int r = bench->upset ? 0
-			     : unit_write(&unit, layouts[bench->source].control2, IBS_CTL2_DISABLE);
+	int r = bench->upset
+			? 0
+			: unit_write(&unit, ibs_layouts[bench->source].control2, IBS_CTL2_DISABLE);
 	if (r < 0 && unit_explain(&unit, r, &why) < 0)
 		return conclude(detail, GRADE_FAIL, "%s", why.text);
 

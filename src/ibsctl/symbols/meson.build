@@ -1,7 +1,9 @@
 ibsctl_sources += files(
   'binary.c',
+  'data.c',
   'intervals.c',
   'lists.c',
+  'locate.c',
   'objects.c',
   'symbols.c',
   'symtab.c',

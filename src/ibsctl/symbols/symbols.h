@@ -110,8 +110,7 @@ struct datum symbols_datum(struct symbols *symbols, uint32_t pid, uint64_t addre
 struct source_line symbols_line(const struct location *location);
 
 /* False if the file is missing or has changed: its locations are then file offsets. */
-bool symbols_layout(struct symbols *symbols, const struct object *object,
-		    struct object_layout *ret);
+bool symbols_layout(const struct object *object, struct object_layout *ret);
 
 /* The function's name, else "object+0xaddress". The caller frees it. */
 char *location_name(const struct location *location);
