@@ -37,8 +37,8 @@ struct sim_slice {
 	uint64_t ip;         /* of every sample; 0 for the built-in workload */
 };
 
-/* From now on @cpu runs these slices, over and over. With none, the built-in workload again. */
-void sim_set_timeline(struct msr_backend *sim, unsigned cpu, const struct sim_slice *slices,
+/* From now on CPU @id runs these slices, over and over. With none, the built-in workload again. */
+void sim_set_timeline(struct msr_backend *sim, unsigned id, const struct sim_slice *slices,
 		      size_t count);
 
 /* Looking on */
@@ -59,7 +59,7 @@ struct sim_counters {
 	uint64_t counted[2]; /* cycles, ops or fetches while armed, up to each tag */
 };
 
-struct sim_counters sim_counters(struct msr_backend *sim, unsigned cpu);
+struct sim_counters sim_counters(struct msr_backend *sim, unsigned which);
 /* A line for each of the first violations; "" with none. The caller frees it. */
 char *sim_violations(struct msr_backend *sim);
 /*
@@ -96,7 +96,7 @@ enum sim_perf {
 };
 
 /* Plays Linux's perf on one unit. Does nothing on a CPU that lacks it. */
-void sim_perf(struct msr_backend *sim, unsigned cpu, enum source_id source, enum sim_perf action);
+void sim_perf(struct msr_backend *sim, unsigned id, enum source_id source, enum sim_perf action);
 
 /* Branch records */
 
@@ -110,7 +110,7 @@ void sim_perf(struct msr_backend *sim, unsigned cpu, enum source_id source, enum
 void sim_run_on(struct msr_backend *sim, unsigned cpu);
 
 /* Replaces the ring now, whatever the filter. @branches are newest first, as in a sample. */
-void sim_load_branches(struct msr_backend *sim, unsigned cpu, const struct branch *branches,
+void sim_load_branches(struct msr_backend *sim, unsigned id, const struct branch *branches,
 		       size_t count);
 /*
  * Adds a stack to a script that replaces the workload's branches. Each time a CPU's recording is
@@ -127,16 +127,16 @@ void sim_script_branches(struct msr_backend *sim, const struct branch *branches,
 #define SIM_CHA_LOCAL_CYCLES  200U
 #define SIM_CHA_REMOTE_CYCLES 300U
 
-/* All that a counter of @cpu's package has ever counted, without wrapping. */
-uint64_t sim_cha_counted(struct msr_backend *sim, unsigned cpu, unsigned box, unsigned counter);
+/* All that a counter of CPU @id's package has ever counted, without wrapping. */
+uint64_t sim_cha_counted(struct msr_backend *sim, unsigned id, unsigned box, unsigned counter);
 
 /*
  * Thousandths of the slots from now on, in the order of PERF_METRICS' bytes. At first they are
  * 300, 100, 200, 400 and, for level 2, 50, 80, 120, 300.
  */
-void sim_set_topdown(struct msr_backend *sim, unsigned cpu, const unsigned shares[8]);
+void sim_set_topdown(struct msr_backend *sim, unsigned id, const unsigned shares[8]);
 /* All the slots that fixed counter 3 has ever counted. */
-uint64_t sim_slots_counted(struct msr_backend *sim, unsigned cpu);
+uint64_t sim_slots_counted(struct msr_backend *sim, unsigned id);
 
 /* The built-in workload, which backend->scene describes */
 

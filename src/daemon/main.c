@@ -62,7 +62,7 @@ static int serve(const struct options *options, const struct providers *provider
 {
 	CLEANUP(cha_catalog_free) struct cha_catalog *catalog = NULL;
 	__attribute__((cleanup(sd_event_unrefp))) sd_event *event = NULL;
-	struct server server;
+	struct server server = { 0 };
 	int r = cha_catalog_new(&providers->list[0]->info, options->event_files, &catalog, why);
 
 	if (r < 0)
@@ -115,7 +115,7 @@ static int fail(const struct options *options, int error, const struct reason *w
 
 static int run(const struct options *options)
 {
-	struct providers providers;
+	struct providers providers = { 0 };
 	struct reason why;
 	int r = backend_restore(options->backend, options->state_dir, &why);
 	if (options->restore)

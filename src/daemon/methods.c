@@ -68,7 +68,7 @@ static int check_quota(const struct client *client, struct reason *why)
 
 static int subscribe(struct client *client, json_t *parameters, json_t *reply, struct reason *why)
 {
-	struct subscription *subscription;
+	struct subscription *subscription = NULL;
 	int r = check_quota(client, why);
 
 	if (r == 0)

@@ -255,7 +255,7 @@ int channel_turn(struct channel *channel, bool last)
 	struct unit *unit = channel->unit;
 	struct snapshot snapshot;
 	struct reading *reading = &snapshot.reading;
-	struct number cycles;
+	struct number cycles = { 0 };
 
 	channel_init_snapshot(channel, SNAPSHOT_READING, &snapshot);
 	channel->frozen = false;

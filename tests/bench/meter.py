@@ -19,7 +19,7 @@ OTHER_CPU, *_, CPU = sorted(os.sched_getaffinity(0))
 
 
 def output_of(*command):
-    return subprocess.run([*map(str, command)], check=True, capture_output=True, text=True).stdout
+    return subprocess.run([*map(str, command)], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def result_of(program, *arguments, prefix=()):

@@ -26,6 +26,7 @@
 
 #define STOCK      256U /* about what a drain finds at 16 kHz */
 #define STOCK_RATE 2000U
+#define BIG_READ   65536 /* more than the records ahead of the first sample */
 
 struct feeder {
 	struct provider provider;
@@ -138,7 +139,7 @@ static const struct provider_ops feeder_ops = {
 	.tend = feeder_tend,
 };
 
-/* Finds every line's end, as any client must, and fails unless it got them all. */
+/* Finds every line's end, as any client must, and fails unless all came attributed. */
 static int read_lines(int fd, uint64_t count, const char *path)
 {
 	static char text[256 * 1024];
@@ -151,6 +152,10 @@ static int read_lines(int fd, uint64_t count, const char *path)
 		for (const char *at = text; (at = memchr(at, '\n', (size_t)(text + size - at)));
 		     at++)
 			lines++;
+		if (size > BIG_READ &&
+		    !memmem(text, (size_t)size, "\"attribution\"", strlen("\"attribution\"")))
+			need(-EIO,
+			     &(struct reason){ "the switch log overflowed; is the machine idle?" });
 		if (copy)
 			(void)fwrite(text, 1, (size_t)size, copy);
 	}

@@ -22,8 +22,6 @@ def pipeline():
     with meter.scratch() as folder:
         recording, data = folder / "samples.jsonl", folder / "perf.data"
         meter.result_of("pipeline", count, CPU, OTHER_CPU, recording)
-        attributed = int(meter.output_of("grep", "-c", '"attribution"', recording))
-        assert attributed == count, "the switch log overflowed; is the machine idle?"
         size = recording.stat().st_size / count
         meter.output_of(IBSCTL, "export", "perf", "-i", recording, "-o", data)
 

@@ -35,7 +35,8 @@ static void *spin(void *userdata)
 	uint64_t *stolen = userdata;
 
 	need(pin_to_cpu(cpu), NULL);
-	for (uint64_t before = monotonic_ns(), end = before + SPAN_NS, now; before < end; before = now) {
+	for (uint64_t before = monotonic_ns(), end = before + SPAN_NS, now; before < end;
+	     before = now) {
 		now = monotonic_ns();
 		if (now - before > SHORTEST_GAP_NS && now - before < LONGEST_GAP_NS)
 			*stolen += now - before;
@@ -54,7 +55,10 @@ static void poll_once(struct msr_backend *timer, uint64_t distance)
 		(void)msr_read(timer, cpu, MSR_IBS_OP_RIP, &value);
 	(void)msr_read(timer, cpu, MSR_APERF, &value);
 	(void)msr_read(timer, cpu, MSR_LVT, &value);
-	need(msr_write(timer, cpu, MSR_IBS_OP_CTL, longest | IBS_OP_CTL_ENABLE | field_put(IBS_OP_CTL_CUR_CNT, BIT64(27) - 16 - distance)), NULL);
+	need(msr_write(timer, cpu, MSR_IBS_OP_CTL,
+		       longest | IBS_OP_CTL_ENABLE |
+			       field_put(IBS_OP_CTL_CUR_CNT, BIT64(27) - 16 - distance)),
+	     NULL);
 }
 
 /* The same sleeps and register accesses as a poller's, and nothing else. */
@@ -106,7 +110,8 @@ int main(int argc, char **argv)
 	rate = (uint32_t)strtoul(argv[2], NULL, 10);
 	cpu = (unsigned)strtoul(argv[3], NULL, 10);
 	if (strcmp(argv[1], "nothing") != 0)
-		thief = g_thread_new("thief", strcmp(argv[1], "bare") == 0 ? loop_bare : loop_poller, NULL);
+		thief = g_thread_new("thief",
+				     strcmp(argv[1], "bare") == 0 ? loop_bare : loop_poller, NULL);
 	g_usleep(100000);
 	g_thread_join(g_thread_new("victim", spin, &stolen));
 	if (thief)

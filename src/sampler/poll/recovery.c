@@ -57,7 +57,7 @@ int recovery_finish(struct crew *crew, struct reason *why)
 
 int poller_restore(struct msr_backend *backend, const char *state_dir, struct reason *why)
 {
-	struct outcome outcome;
+	struct outcome outcome = { 0 };
 	struct cpuset left;
 
 	if (!backend->identity)

@@ -54,7 +54,7 @@ TEST(names_ignore_case_space_and_underscores)
 
 TEST(no_escape_reaches_a_terminal)
 {
-	g_autofree char *text = text_printable("a\033[2J\n\xe2\x80\xae\xc3\xa9\xff");
+	g_autofree char *text = text_printable("a\033[2J\n\xe2\x80\x8f\xc3\xa9\xff");
 
 	assert_string_equal(text, "a?[2J??\xc3\xa9\xef\xbf\xbd");
 }

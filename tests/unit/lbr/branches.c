@@ -98,7 +98,7 @@ TEST(each_filter_keeps_its_kinds)
 	};
 	struct branch stack[BRANCH_TYPE_OTHER];
 
-	for (enum branch_type type = BRANCH_TYPE_COND; type <= BRANCH_TYPE_OTHER; type++)
+	for (int type = BRANCH_TYPE_COND; type <= BRANCH_TYPE_OTHER; type++)
 		stack[type - BRANCH_TYPE_COND] = branch_at(type, type);
 
 	for (EACH_MODEL(model)) {
