@@ -1,4 +1,4 @@
-"""Recordings written by hand, for tests that must know every sample."""
+"""Recordings: simulated ones, and spelt-out ones for tests that must know every sample."""
 
 import json
 
@@ -48,6 +48,11 @@ def recording(records, names=NAMES, processor=ZEN4, **start):
     hello = {"type": "hello", "protocol": 1, "processor": processor}
     start = {"type": "start", "source": "ibs-op", "unit": "cycles", "time": 10**9, **start}
     return lines([hello, start, *names, *records, {"type": "end", "time": 3 * 10**9}])
+
+
+def simulate(cpu, source="ibs-op", count=6000, *flags):
+    flags = ["--source", source, "--count", count, "--rate", 5000, *flags]
+    return ibsctl("--backend", f"sim:{cpu}", "record", *flags).stdout
 
 
 def report(view, text, *flags):

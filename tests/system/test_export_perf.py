@@ -7,12 +7,7 @@ import re
 import pytest
 from conftest import ibsctl, records
 from oracles import our_branches, our_samples, perf, perf_branches, perf_samples
-from recordings import ALPHA, BETA, CODE, DATA, ZEN4, access, mapping, recording, sample
-
-
-def simulate(cpu, source, *flags):
-    flags = ["--source", source, "--count", 1500, "--rate", 5000, *flags]
-    return ibsctl("--backend", f"sim:{cpu}", "record", *flags).stdout
+from recordings import ALPHA, BETA, CODE, DATA, ZEN4, access, mapping, recording, sample, simulate
 
 
 def export(text, folder, *flags):
@@ -23,7 +18,7 @@ def export(text, folder, *flags):
 @pytest.fixture(scope="module")
 def ops():
     """Every sample has an ip, as all have in perf."""
-    lines = simulate("zen4", "ibs-op", "--raw").splitlines(keepends=True)
+    lines = simulate("zen4", "ibs-op", 1500, "--raw").splitlines(keepends=True)
     return "".join(line for line in lines if '"ip"' in line or '"type":"ibs-op"' not in line)
 
 
@@ -55,7 +50,7 @@ def test_a_taken_branch_of_ibs_is_a_stack_of_one(ops, folder):
 
 @pytest.mark.parametrize("cpu", ["zen4", "skx", "spr"])
 def test_perf_script_prints_the_branches_of_the_recording(cpu, folder):
-    text = simulate(cpu, "lbr", "--count", 200)
+    text = simulate(cpu, "lbr", 200)
     samples = [s for s in records(text, "lbr") if s.get("attribution") == "exact"]
     path = export(text, folder)
     assert len(samples) > 100 and perf_samples(path) == our_samples(samples)
@@ -191,7 +186,7 @@ def test_perf_decodes_for_the_recorded_processor(processor, words, folder):
 @pytest.mark.parametrize("cpu", ["zen2", "zen3", "zen4", "zen5", "ctl2"])
 @pytest.mark.parametrize("source", ["ibs-op", "ibs-fetch"])
 def test_raw_samples_come_back_from_perf_unchanged(cpu, source, folder):
-    text = simulate(cpu, source, "--raw", "--count", 300)
+    text = simulate(cpu, source, 300, "--raw")
     back = records(ibsctl("import", export(text, folder)).stdout, source)
     expected = records(text, source)
     for ours in expected:
@@ -200,7 +195,7 @@ def test_raw_samples_come_back_from_perf_unchanged(cpu, source, folder):
 
 
 def test_memory_fields_come_back_without_registers(folder):
-    text = simulate("zen4", "ibs-op")
+    text = simulate("zen4", "ibs-op", 1500)
     back = records(ibsctl("import", export(text, folder)).stdout, "ibs-op")
     for ours, theirs in zip(records(text, "ibs-op"), back, strict=True):
         for key in ("op", "addr", "phys", "level", "remote", "hitm", "page", "dtlb_l2_miss"):

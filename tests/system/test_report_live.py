@@ -7,12 +7,7 @@ import subprocess
 
 import pytest
 from conftest import SOURCE, ibsctl, needs_root
-from recordings import column, report
-
-
-def simulate(cpu, source="ibs-op", count=6000):
-    flags = ["--source", source, "--count", count, "--rate", 5000]
-    return ibsctl("--backend", f"sim:{cpu}", "record", *flags).stdout
+from recordings import column, report, simulate
 
 
 @pytest.fixture(scope="module", params=["zen2", "zen3", "zen4", "zen5"])

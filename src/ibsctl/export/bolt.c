@@ -8,30 +8,11 @@
 #include <string.h>
 
 #include "../conversion/perf_format.h"
-#include "../hash.h"
 #include "base/log.h"
 #include "format.h"
+#include "graph.h"
 
 #define SHARES_SHOWN 5U
-
-/* The letters that begin the lines. */
-enum edge_kind {
-	EDGE_BRANCH = 'B',
-	EDGE_RUN = 'F', /* code that ran straight through, from a target to the next branch */
-	EDGE_ENTERED_RUN = 'f', /* the same, where that target was reached from another function */
-};
-
-struct edge {
-	enum edge_kind kind;
-	const struct location *from, *to;
-	uint64_t count, mispredicted;
-};
-
-struct graph {
-	GHashTable *edges;
-	uint64_t samples;
-	uint32_t origins;
-};
 
 struct bolt {
 	struct export *export;
@@ -51,29 +32,13 @@ struct share {
 	bool labelled; /* its functions have names, whether or not there is a file */
 };
 
-static guint hash_edge(const void *key)
-{
-	const struct edge *edge = key;
-
-	return (guint)(((uintptr_t)edge->from * GOLDEN_RATIO + (uintptr_t)edge->to + edge->kind) *
-			       GOLDEN_RATIO >>
-		       32);
-}
-
-static gboolean same_edge(const void *first, const void *second)
-{
-	const struct edge *a = first, *b = second;
-
-	return a->kind == b->kind && a->from == b->from && a->to == b->to;
-}
-
 static int bolt_begin(struct export *export, void **ret, struct reason *why UNUSED)
 {
 	struct bolt *bolt = g_new0(struct bolt, 1);
 
 	bolt->export = export;
-	bolt->from_stacks.edges = g_hash_table_new_full(hash_edge, same_edge, g_free, NULL);
-	bolt->from_ops.edges = g_hash_table_new_full(hash_edge, same_edge, g_free, NULL);
+	graph_init(&bolt->from_stacks);
+	graph_init(&bolt->from_ops);
 	*ret = bolt;
 	return 0;
 }
@@ -82,28 +47,9 @@ static void bolt_free(void *state)
 {
 	struct bolt *bolt = state;
 
-	g_hash_table_unref(bolt->from_stacks.edges);
-	g_hash_table_unref(bolt->from_ops.edges);
+	graph_clear(&bolt->from_stacks);
+	graph_clear(&bolt->from_ops);
 	g_free(bolt);
-}
-
-static void count_edge(struct graph *graph, enum edge_kind kind, const struct location *from,
-		       const struct location *to, enum flag mispredicted)
-{
-	struct edge wanted = { kind, from, to, 0, 0 };
-	struct edge *edge = g_hash_table_lookup(graph->edges, &wanted);
-
-	if (!edge) {
-		edge = g_memdup2(&wanted, sizeof(wanted));
-		g_hash_table_add(graph->edges, edge);
-	}
-	edge->count++;
-	edge->mispredicted += mispredicted == FLAG_YES;
-}
-
-static bool in_one_function(const struct location *a, const struct location *b)
-{
-	return a->object == b->object && a->function == b->function;
 }
 
 /* Between the entries of a filtered stack, other branches may have been taken. */
@@ -113,46 +59,19 @@ static bool holds_every_branch(const struct export *export)
 	       PERF_SAMPLE_BRANCH_ANY;
 }
 
-static void count_stack(struct bolt *bolt, const struct sample *sample)
-{
-	struct symbols *symbols = bolt->export->symbols;
-	bool complete = holds_every_branch(bolt->export);
-	const struct location *next = NULL; /* the source of the branch that was taken next */
-
-	bolt->filtered |= !complete;
-	for (size_t i = 0; i < sample->branch_count; i++) {
-		const struct branch *branch = &sample->branches[i];
-		const struct location *from =
-			symbols_locate(symbols, sample_pid(sample), branch->from);
-		const struct location *to = symbols_locate(symbols, sample_pid(sample), branch->to);
-
-		count_edge(&bolt->from_stacks, EDGE_BRANCH, from, to, branch->mispredicted);
-		if (complete && next && in_one_function(to, next) && to->address <= next->address)
-			count_edge(&bolt->from_stacks,
-				   in_one_function(from, to) ? EDGE_RUN : EDGE_ENTERED_RUN, to,
-				   next, FLAG_ABSENT);
-		next = from;
-	}
-}
-
 static int bolt_sample(const struct sample *sample, void *state, struct reason *why UNUSED)
 {
 	struct bolt *bolt = state;
 	struct symbols *symbols = bolt->export->symbols;
-	const struct sample_branch *op = &sample->branch;
-	struct graph *graph = sample->branch_count ? &bolt->from_stacks : &bolt->from_ops;
 
-	if (sample->branch_count)
-		count_stack(bolt, sample);
-	else if (op->taken == FLAG_YES && op->target.present && sample->ip.present)
-		count_edge(graph, EDGE_BRANCH,
-			   symbols_locate(symbols, sample_pid(sample), sample->ip.value),
-			   symbols_locate(symbols, sample_pid(sample), op->target.value),
-			   op->mispredicted);
-	else
-		return 0;
-	graph->samples++;
-	graph->origins |= BIT32(sample->origin);
+	if (sample->branch_count) {
+		bool complete = holds_every_branch(bolt->export);
+
+		bolt->filtered |= !complete;
+		graph_add_stack(&bolt->from_stacks, symbols, sample, complete);
+	} else {
+		graph_add_op(&bolt->from_ops, symbols, sample);
+	}
 	return 0;
 }
 

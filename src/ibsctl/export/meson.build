@@ -2,6 +2,7 @@ ibsctl_sources += files(
   'bolt.c',
   'export.c',
   'folded.c',
+  'graph.c',
   'gzip.c',
   'perf.c',
   'perf_features.c',

@@ -6,6 +6,7 @@ ibsctl_sources += files(
   'perf_header.c',
   'perf_host.c',
   'perf_order.c',
+  'perf_plan.c',
   'perf_sample.c',
   'perf_tasks.c',
   'trace.c',

@@ -6,6 +6,7 @@
 #include "perf_events.h"
 #include "perf_host.h"
 #include "perf_order.h"
+#include "perf_sample.h"
 #include "transcript.h"
 
 #define MISC_LOST_BY_FILTER (1U << 15) /* perf's own BPF filter dropped them, as it was told to */

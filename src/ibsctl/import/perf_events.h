@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "perf_sample.h"
+#include "perf_plan.h"
 
 struct chosen_event {
 	struct event_plan plan;

@@ -1,24 +1,8 @@
-/* From perf's events and their PERF_RECORD_SAMPLE to our sources and samples. */
+/* From PERF_RECORD_SAMPLE to our samples. */
 #pragma once
 
 #include "cpu/info.h"
-#include "perf_header.h"
-
-/* What an event's samples become. */
-struct event_plan {
-	const struct file_event *event;
-	struct event_label label;
-	bool exported; /* by ibsd */
-	bool is_ibs;
-	bool has_registers; /* its raw data are IBS registers */
-	bool has_stack;
-};
-
-void event_plan_make(const struct perf_header *header, const struct file_event *event,
-		     struct event_plan *ret);
-
-/* The nearest to it in the "parameters" of a start record. */
-json_t *event_plan_parameters(const struct event_plan *plan);
+#include "perf_plan.h"
 
 /* A sample and all that it points to. */
 struct imported_sample {

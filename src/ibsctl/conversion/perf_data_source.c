@@ -1,0 +1,158 @@
+/* Between the fields of a load or a store and PERF_SAMPLE_DATA_SRC. */
+#include "perf_format.h"
+
+/*
+ * A level is given twice: by a number, and by the older bits, which are all that old kernels set
+ * and all that perf c2c counts. The first row that matches is taken.
+ */
+#define LVLNUM_UNCACHED 0x8U /* newer than our headers */
+#define LVLNUM_L2_MISS  0x5U /* the same: the L2's miss handling buffer */
+
+static const struct level_code {
+	enum mem_level level;
+	uint8_t number;
+	uint16_t local_bits, remote_bits;
+} level_codes[] = {
+	{ LEVEL_L1, PERF_MEM_LVLNUM_L1, PERF_MEM_LVL_L1, 0 },
+	{ LEVEL_MISS_BUFFER, PERF_MEM_LVLNUM_LFB, PERF_MEM_LVL_LFB, 0 },
+	{ LEVEL_L2, PERF_MEM_LVLNUM_L2, PERF_MEM_LVL_L2, 0 },
+	{ LEVEL_L3, PERF_MEM_LVLNUM_L3, PERF_MEM_LVL_L3, 0 },
+	{ LEVEL_PEER_CACHE, PERF_MEM_LVLNUM_ANY_CACHE, PERF_MEM_LVL_L3, PERF_MEM_LVL_REM_CCE1 },
+	{ LEVEL_DRAM, PERF_MEM_LVLNUM_RAM, PERF_MEM_LVL_LOC_RAM, PERF_MEM_LVL_REM_RAM1 },
+	{ LEVEL_PMEM, PERF_MEM_LVLNUM_PMEM, 0, 0 },
+	{ LEVEL_CXL, PERF_MEM_LVLNUM_CXL, 0, 0 },
+	{ LEVEL_IO, PERF_MEM_LVLNUM_IO, PERF_MEM_LVL_IO, 0 },
+	{ LEVEL_UNCACHED, LVLNUM_UNCACHED, PERF_MEM_LVL_UNC, 0 },
+	{ LEVEL_MISS_BUFFER, LVLNUM_L2_MISS, 0, 0 },
+	{ LEVEL_PEER_CACHE, PERF_MEM_LVLNUM_L4, 0, PERF_MEM_LVL_REM_CCE2 },
+	{ LEVEL_DRAM, PERF_MEM_LVLNUM_RAM, 0, PERF_MEM_LVL_REM_RAM2 },
+};
+
+#define LEVEL_CODES_END (level_codes + G_N_ELEMENTS(level_codes))
+#define REMOTE_BITS                                                              \
+	(PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2 | PERF_MEM_LVL_REM_CCE1 | \
+	 PERF_MEM_LVL_REM_CCE2)
+
+static enum mem_level level_of(union perf_mem_data_src source)
+{
+	/* Intel names the level that a store or a load missed, and not the one that served it. */
+	if ((source.mem_lvl & PERF_MEM_LVL_MISS) && !(source.mem_lvl & PERF_MEM_LVL_HIT))
+		return LEVEL_ABSENT;
+
+	for (const struct level_code *code = level_codes; code < LEVEL_CODES_END; code++)
+		if (source.mem_lvl_num == code->number)
+			return code->level;
+	for (const struct level_code *code = level_codes; code < LEVEL_CODES_END; code++)
+		if (source.mem_lvl & (code->local_bits | code->remote_bits))
+			return code->level;
+	return LEVEL_ABSENT;
+}
+
+static void take_level(union perf_mem_data_src source, struct sample_mem *mem)
+{
+	/* To Linux another core of the same node is "remote", at zero hops. */
+	bool remote = (source.mem_remote || (source.mem_lvl & REMOTE_BITS)) &&
+		      source.mem_hops != PERF_MEM_HOPS_0;
+
+	mem->level = level_of(source);
+	if (mem->level == LEVEL_L3 && remote)
+		mem->level = LEVEL_PEER_CACHE;
+	if (mem->level >= LEVEL_L3 && mem->level <= LEVEL_CXL)
+		mem->remote = flag_of(remote);
+	if (mem->level && mem->level < LEVEL_IO)
+		mem->l1_miss = flag_of(mem->level != LEVEL_L1);
+	else if (!mem->level && (source.mem_lvl & PERF_MEM_LVL_MISS))
+		mem->l1_miss = FLAG_YES;
+}
+
+static void take_tlb(uint64_t tlb, struct sample_mem *mem)
+{
+	bool l1 = tlb & PERF_MEM_TLB_L1;
+	bool l2 = tlb & PERF_MEM_TLB_L2;
+
+	if (tlb & PERF_MEM_TLB_MISS) {
+		mem->dtlb_l1_miss = FLAG_YES;
+		if (l2 || !l1)
+			mem->dtlb_l2_miss = FLAG_YES;
+	} else if ((tlb & PERF_MEM_TLB_HIT) && (l1 || l2)) {
+		/* Intel sets both levels for "one or the other". */
+		if (l1 != l2)
+			mem->dtlb_l1_miss = flag_of(l2);
+		mem->dtlb_l2_miss = FLAG_NO;
+	}
+}
+
+void mem_from_data_source(uint64_t data_source, struct sample_mem *mem)
+{
+	union perf_mem_data_src source = { .val = data_source };
+
+	if (source.mem_op & (PERF_MEM_OP_LOAD | PERF_MEM_OP_PFETCH))
+		mem->op = MEM_OP_LOAD;
+	else if (source.mem_op & PERF_MEM_OP_STORE)
+		mem->op = MEM_OP_STORE;
+	else
+		return;
+
+	take_level(source, mem);
+	take_tlb(source.mem_dtlb, mem);
+	if (source.mem_snoop & ~PERF_MEM_SNOOP_NA)
+		mem->hitm = flag_of(source.mem_snoop & PERF_MEM_SNOOP_HITM);
+	if (source.mem_op & PERF_MEM_OP_PFETCH)
+		mem->prefetch = FLAG_YES;
+	if (source.mem_lock & PERF_MEM_LOCK_LOCKED)
+		mem->locked = FLAG_YES;
+}
+
+static uint64_t level_bits(const struct sample_mem *mem)
+{
+	bool remote = mem->remote == FLAG_YES;
+
+	for (const struct level_code *code = level_codes; code < LEVEL_CODES_END; code++) {
+		uint64_t bits = remote ? code->remote_bits : code->local_bits;
+
+		if (code->level == mem->level)
+			return PERF_MEM_S(LVL, HIT) | bits << PERF_MEM_LVL_SHIFT |
+			       (uint64_t)code->number << PERF_MEM_LVLNUM_SHIFT |
+			       (remote ? PERF_MEM_S(REMOTE, REMOTE) : 0);
+	}
+	if (mem->l1_miss == FLAG_YES)
+		return PERF_MEM_S(LVL, L1) | PERF_MEM_S(LVL, MISS) | PERF_MEM_S(LVLNUM, NA);
+	return PERF_MEM_S(LVL, NA) | PERF_MEM_S(LVLNUM, NA);
+}
+
+static uint64_t snoop_bits(const struct sample_mem *mem)
+{
+	bool peer = mem->level == LEVEL_PEER_CACHE;
+
+	if (mem->hitm == FLAG_YES)
+		return PERF_MEM_S(SNOOP, HITM);
+	if (mem->hitm == FLAG_NO)
+		return peer ? PERF_MEM_S(SNOOP, HIT) : PERF_MEM_S(SNOOP, NONE);
+	return peer ? PERF_MEM_S(SNOOPX, PEER) : PERF_MEM_S(SNOOP, NA);
+}
+
+static uint64_t tlb_bits(const struct sample_mem *mem)
+{
+	if (mem->dtlb_l1_miss == FLAG_NO)
+		return PERF_MEM_S(TLB, L1) | PERF_MEM_S(TLB, HIT);
+	if (mem->dtlb_l2_miss == FLAG_YES)
+		return PERF_MEM_S(TLB, L2) | PERF_MEM_S(TLB, MISS);
+	if (mem->dtlb_l2_miss == FLAG_NO)
+		return PERF_MEM_S(TLB, L2) | PERF_MEM_S(TLB, HIT) |
+		       (mem->dtlb_l1_miss ? 0 : PERF_MEM_S(TLB, L1));
+	return mem->dtlb_l1_miss ? PERF_MEM_S(TLB, L1) | PERF_MEM_S(TLB, MISS)
+				 : PERF_MEM_S(TLB, NA);
+}
+
+uint64_t mem_to_data_source(const struct sample_mem *mem)
+{
+	static const uint64_t ops[MEM_OP_COUNT] = {
+		[MEM_OP_ABSENT] = PERF_MEM_S(OP, NA),
+		[MEM_OP_LOAD] = PERF_MEM_S(OP, LOAD),
+		[MEM_OP_STORE] = PERF_MEM_S(OP, STORE),
+	};
+
+	return ops[mem->op] | (mem->prefetch == FLAG_YES ? PERF_MEM_S(OP, PFETCH) : 0) |
+	       level_bits(mem) | snoop_bits(mem) | tlb_bits(mem) | PERF_MEM_S(BLK, NA) |
+	       (mem->locked == FLAG_YES ? PERF_MEM_S(LOCK, LOCKED) : PERF_MEM_S(LOCK, NA));
+}
