@@ -164,6 +164,7 @@ static inline void ibs_registers_set(struct ibs_registers *raw, enum ibs_registe
 /* Present when op is. */
 struct sample_mem {
 	enum mem_op op;
+	enum flag also_stores; /* a load that writes too; never FLAG_NO */
 	enum mem_level level;
 	enum page_size page;
 	enum flag remote, remote_socket, hitm;

@@ -36,6 +36,7 @@
 
 #define MEM_FIELDS                                             \
 	WORD("op", mem.op, mem_op_names)                       \
+	FLAG("also_stores", mem.also_stores)                   \
 	ADDRESS("addr", mem.addr)                              \
 	ADDRESS("phys", mem.phys)                              \
 	NUMBER("width", mem.width)                             \

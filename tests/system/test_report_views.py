@@ -189,6 +189,14 @@ SHARING = {
         thread(1, 0, "load", locked=True) + thread(2, 0, "load", locked=True),
         ["true"],
     ),
+    "adds to the same bytes": (
+        thread(1, 0, "load", also_stores=True) + thread(2, 0, "load", also_stores=True),
+        ["true"],
+    ),
+    "adds beside a store": (
+        thread(1, 0, "load", also_stores=True) + thread(2, 0, "load") + thread(3, 8, "store"),
+        ["true"],
+    ),
     "adds to disjoint bytes": (thread(1, 0, "load") + thread(2, 8, "load"), ["false"]),
     "an unseen writer": (thread(1, 0, "load") + thread(2, 0, "load"), ["unsure"]),
     "few samples": (thread(1, 0, "store", times=1) + thread(2, 8, "load", times=1), ["unsure"]),

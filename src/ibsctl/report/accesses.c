@@ -88,7 +88,7 @@ struct traffic traffic_of(const struct sample_mem *mem, double weight)
 		.remote = from_peer && mem->remote == FLAG_YES,
 		.weight = weight,
 		.peer_weight = from_peer ? weight : 0,
-		.writes = !loads || mem->locked == FLAG_YES,
+		.writes = !loads || mem->also_stores == FLAG_YES || mem->locked == FLAG_YES,
 		.modified = mem->hitm == FLAG_YES,
 	};
 

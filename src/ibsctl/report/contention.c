@@ -66,7 +66,7 @@ enum verdict judge_line(const struct access *const *accesses, size_t count)
 	if (all.loads + all.stores < LEAST_SAMPLES_FOR_VERDICT)
 		return VERDICT_UNSURE;
 
-	/* An add to memory is recorded as a load. With no writer in sight, any load may be one. */
+	/* perf records an add to memory as a load. With no writer in sight, any may be one. */
 	for (size_t i = 0; i < count; i++)
 		if (accesses[i]->traffic.writes || !all.writes)
 			add_writer(&writers, accesses[i]);

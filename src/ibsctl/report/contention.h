@@ -14,7 +14,7 @@ struct traffic {
 	uint64_t local, remote; /* loads that another core's cache served */
 	double weight, peer_weight;
 	struct mean latency;
-	bool writes;   /* a store, or a locked load */
+	bool writes;   /* a store, or a load that is locked or stores too */
 	bool modified; /* a load found the line written in another cache */
 };
 

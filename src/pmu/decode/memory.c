@@ -235,6 +235,8 @@ void decode_memory(const struct cpu_info *info, const struct ibs_registers *raw,
 
 	/* An op that does both counts as a load, since the latency and the source are a load's. */
 	mem->op = loads ? MEM_OP_LOAD : MEM_OP_STORE;
+	if (loads && stores)
+		mem->also_stores = FLAG_YES;
 	decode_access(info, data3, mem);
 	decode_addresses(info, raw, mem);
 	decode_tlb(info, data3, mem);
