@@ -56,13 +56,19 @@ static int read_controls(struct unit *unit, const struct lbr_ring *ring, struct 
 /*
  * A ring that should run and doesn't is lost too: that is all that shows of a perf session on one
  * task, which is switched out whenever we look.
+ *
+ * One that runs though we stopped it is still ours if DEBUGCTL enables it. Older KVM copies that
+ * register as a vCPU is switched in and writes the copy back at each exit from the guest, which
+ * undoes a stop from another CPU. perf would have set the freeze bit or the call-stack mode.
  */
 static bool is_ours(const struct lbr *lbr, const struct controls *now)
 {
 	const struct lbr_flavour *flavour = lbr->ring.flavour;
 	bool enabled = now->enable & flavour->enable_bit;
+	bool as_expected = enabled == (lbr->phase == PHASE_RUNNING) ||
+			   (enabled && flavour->enable_reg == MSR_DEBUGCTL);
 
-	return lbr->phase != PHASE_RELEASED && enabled == (lbr->phase == PHASE_RUNNING) &&
+	return lbr->phase != PHASE_RELEASED && as_expected &&
 	       (now->filter & flavour->filter_mask) == lbr->filter &&
 	       now->freeze == lbr->found_freeze;
 }
@@ -72,10 +78,15 @@ static int check_ours(struct unit *unit, struct controls *now)
 	struct lbr *lbr = unit->state;
 	int r = read_controls(unit, &lbr->ring, now);
 
-	if (r < 0 || is_ours(lbr, now))
+	if (r < 0)
 		return r;
-	lbr->phase = PHASE_RELEASED;
-	return -EBUSY;
+	if (!is_ours(lbr, now)) {
+		lbr->phase = PHASE_RELEASED;
+		return -EBUSY;
+	}
+	if (now->enable & lbr->ring.flavour->enable_bit)
+		lbr->phase = PHASE_RUNNING;
+	return 0;
 }
 
 static int check_free(const struct lbr_ring *ring, const struct controls *now, struct reason *why)
@@ -250,7 +261,7 @@ static int lbr_read(struct unit *unit, bool last, struct reading *ret)
 	int r = check_ours(unit, &now);
 	if (r == 0)
 		r = read_error;
-	if (r < 0)
+	if (r < 0 || lbr->phase == PHASE_RUNNING)
 		ret->valid = false;
 	if (last)
 		lbr->phase = PHASE_RELEASED;

@@ -245,6 +245,29 @@ TEST(perf_with_our_own_filter_is_told_by_the_freeze_bit)
 	}
 }
 
+TEST(a_ring_that_kvm_restarts_costs_one_sample_and_stays_ours)
+{
+	for (EACH_MODEL(model)) {
+		if (model->enable_reg != MSR_DEBUGCTL)
+			continue;
+
+		CLEANUP(bench_free) struct bench *bench = bench_new(model->spec, "");
+		struct reading reading;
+
+		run_up_to(bench, FREEZE);
+
+		uint64_t kept_by_kvm = sim_peek(bench->sim, 0, MSR_DEBUGCTL);
+		assert_int_equal(bench_freeze(bench), 0);
+		sim_poke(bench->sim, 0, MSR_DEBUGCTL, kept_by_kvm);
+		assert_int_equal(lbr_driver.probe(&bench->unit, NULL), 0);
+		assert_int_equal(bench_read(bench, &reading), 0);
+		assert_false(reading.valid);
+		assert_int_equal(bench_arm(bench), 0);
+		assert_true(bench_sample(bench).valid);
+		bench_release(bench);
+	}
+}
+
 TEST(a_ring_that_was_switched_off_is_lost_and_put_back)
 {
 	for (EACH_MODEL(model)) {
@@ -300,6 +323,7 @@ int main(void)
 		cmocka_unit_test(the_plan_restores_all_after_a_kill_at_any_write),
 		cmocka_unit_test(perf_is_noticed_at_every_step_and_nothing_of_its_is_written),
 		cmocka_unit_test(perf_with_our_own_filter_is_told_by_the_freeze_bit),
+		cmocka_unit_test(a_ring_that_kvm_restarts_costs_one_sample_and_stays_ours),
 		cmocka_unit_test(a_ring_that_was_switched_off_is_lost_and_put_back),
 		cmocka_unit_test(a_poll_makes_no_more_accesses_than_documented),
 	};
