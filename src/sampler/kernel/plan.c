@@ -2,8 +2,10 @@
 #include "plan.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/clock.h"
+#include "pmu/cha.h"
 #include "pmu/ibs_registers.h"
 
 #define FALLBACK_KHZ       UINT64_C(3000000)
@@ -212,6 +214,15 @@ static void plan_lbr(struct event_plan *plan, const struct pmu *pmu, uint64_t hz
 		attr->branch_sample_type |= PERF_SAMPLE_BRANCH_KERNEL;
 }
 
+/* Linux programs Skylake's filter of line states only for the lookups in Intel's list. */
+static bool loses_state_filter(const struct cha_event *event)
+{
+	static const uint8_t umasks[] = { 0x03, 0x05, 0x09, 0x11, 0x31, 0x91 };
+
+	return (event->filter & CHA_FILTER_STATE) &&
+	       !memchr(umasks, (int)field_get(CHA_CTL_UMASK, event->control), sizeof(umasks));
+}
+
 /* The terms of a box lie where its registers have them, so those values pass as they are. */
 static int encode_cha_event(const struct cha_event *event, const uint64_t known[PMU_CONFIG_WORDS],
 			    struct perf_event_attr *attr, struct reason *why)
@@ -223,6 +234,11 @@ static int encode_cha_event(const struct cha_event *event, const uint64_t known[
 			      "this kernel would drop bits of the CHA event 0x%llx (filter 0x%llx) "
 			      "and count something else: use a newer kernel, or the dev backend",
 			      attr->config, attr->config1);
+	if (loses_state_filter(event))
+		return refuse(why, -EOPNOTSUPP,
+			      "the kernel would ignore the filter of the CHA event 0x%llx: use a "
+			      "named LLC_LOOKUP event, or the dev backend",
+			      attr->config);
 	return 0;
 }
 

@@ -19,8 +19,10 @@ static bool is_able(const struct pmu *pmu, enum source_id source)
 {
 	uint64_t depth;
 
+	/* Zen 3's branch sampling announces a depth too, but refuses a cycles event. */
 	if (source == SOURCE_LBR)
-		return read_number(&depth, "%s/caps/branches", pmu->dir) == 0 && depth > 0;
+		return read_number(&depth, "%s/caps/branches", pmu->dir) == 0 && depth > 0 &&
+		       !pmu_has(pmu, "events", "branch-brs");
 	if (source == SOURCE_TOPDOWN)
 		return pmu_has(pmu, "events", "slots") &&
 		       pmu_has(pmu, "events", "topdown-retiring");

@@ -158,6 +158,12 @@ TEST(branch_stacks_ride_on_cycles_in_every_mode)
 		0x1000b);
 }
 
+TEST(the_branch_sampling_of_zen_3_is_no_lbr)
+{
+	tree_add_pmu(*state, "cpu", 4, "caps/branches=16 events/branch-brs=event=0xc4");
+	assert_refused(PLAN(SOURCE_LBR, 0, 0), -EOPNOTSUPP, "no PMU for lbr");
+}
+
 TEST(each_type_of_core_gets_its_own_pmu)
 {
 	tree_add_pmu(*state, "cpu_core", 4, "cpus=0-1 caps/branches=32 " LEVEL1);
@@ -219,6 +225,19 @@ TEST(a_cha_event_that_the_kernel_would_cut_short_is_refused)
 		       -EOPNOTSUPP, "0x10ccd78200000135");
 }
 
+TEST(a_skylake_lookup_whose_filter_the_kernel_would_ignore_is_refused)
+{
+	const uint64_t any_state = 0x7fe0000;
+
+	tree_add_pmu(*state, "uncore_cha_0", 20, SKYLAKE_CHA);
+	ASSERT_EVENT(
+		PLAN(SOURCE_CHA, 0, .events = { { .control = 0x409134, .filter = any_state } }), 0,
+		.type = 20, .config = 0x9134, .config1 = any_state, .disabled = 1);
+	assert_refused(
+		PLAN(SOURCE_CHA, 0, .events = { { .control = 0x402334, .filter = any_state } }),
+		-EOPNOTSUPP, "0x2334");
+}
+
 TEST(a_term_may_lie_in_pieces)
 {
 	struct perf_event_attr attr = { 0 };
@@ -271,10 +290,12 @@ int main(void)
 		TREE_TEST(ibs_options_that_cannot_work_are_refused),
 		TREE_TEST(the_clock_leaves_out_idle_time_and_refuses_what_only_ibs_does),
 		TREE_TEST(branch_stacks_ride_on_cycles_in_every_mode),
+		TREE_TEST(the_branch_sampling_of_zen_3_is_no_lbr),
 		TREE_TEST(each_type_of_core_gets_its_own_pmu),
 		TREE_TEST(topdown_is_one_group_under_slots),
 		TREE_TEST(cha_has_a_group_for_each_box),
 		TREE_TEST(a_cha_event_that_the_kernel_would_cut_short_is_refused),
+		TREE_TEST(a_skylake_lookup_whose_filter_the_kernel_would_ignore_is_refused),
 		TREE_TEST(a_term_may_lie_in_pieces),
 		TREE_TEST(an_absent_source_names_the_cause),
 	};
