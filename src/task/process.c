@@ -47,7 +47,7 @@ static struct thread *find_thread(struct process *process, uint32_t tid)
 }
 
 /* In place, since a sample may be pointing at the name. */
-static void set_comm(struct process *process, uint32_t tid, const char *comm)
+static struct thread *set_comm(struct process *process, uint32_t tid, const char *comm)
 {
 	struct thread *thread = find_thread(process, tid);
 
@@ -59,13 +59,14 @@ static void set_comm(struct process *process, uint32_t tid, const char *comm)
 	}
 	thread->expired = false;
 	g_strlcpy(thread->comm, comm ? comm : "", sizeof(thread->comm));
+	return thread;
 }
 
-static void read_comm(struct process *process, uint32_t tid)
+static struct thread *read_comm(struct process *process, uint32_t tid)
 {
 	g_autofree char *comm = procfs_comm(process->pid, tid);
 
-	set_comm(process, tid, comm);
+	return set_comm(process, tid, comm);
 }
 
 /* What /proc showed after @time was already the next program's. */
@@ -263,13 +264,13 @@ struct space *process_space(struct process *process)
 
 const char *process_comm(struct process *process, uint32_t tid)
 {
-	if (!find_thread(process, tid))
-		read_comm(process, tid);
+	const struct thread *thread = find_thread(process, tid);
 
-	const char *comm = find_thread(process, tid)->comm;
-	if (!*comm)
-		comm = process->leader.comm;
-	return *comm ? comm : NULL;
+	if (!thread)
+		thread = read_comm(process, tid);
+	if (!*thread->comm)
+		thread = &process->leader;
+	return *thread->comm ? thread->comm : NULL;
 }
 
 bool process_is_in_family(const struct process *process, uint64_t identity)

@@ -10,6 +10,7 @@
 #define MARK_COUNT   BITS64(31, 0)
 
 #define ROOM_TO_GROW 4096U
+#define LOOK_BACK    16U
 
 struct entry {
 	struct mapping mapping;
@@ -98,8 +99,25 @@ bool space_has_code(const struct space *space, uint64_t address)
 	return i < space->code->len && range_at(space, i)->start <= address;
 }
 
+/* Allocators map and unmap the same memory over and over, which no client needs to hear of. */
+static bool repeats_history(const struct space *space, const struct mapping *mapping)
+{
+	for (unsigned back = 1; back <= MIN(length_of(space), LOOK_BACK); back++) {
+		const struct mapping *old = &entry_at(space, length_of(space) - back)->mapping;
+
+		if (old->start < mapping->end && mapping->start < old->end)
+			return old->start <= mapping->start && mapping->end <= old->end &&
+			       old->executable == mapping->executable &&
+			       g_str_equal(old->path, mapping->path);
+	}
+	return false;
+}
+
 void space_add(struct space *space, const struct mapping *mapping)
 {
+	if (!mapping->inode && repeats_history(space, mapping))
+		return;
+
 	size_t path_size = strlen(mapping->path) + 1;
 	struct entry *entry = g_rc_box_alloc0(sizeof(*entry) + path_size);
 

@@ -73,6 +73,17 @@ TEST(each_mapping_is_sent_once_and_not_before_its_time)
 	(void)expect_maps(table, SHELL, 15, mark, "");
 }
 
+TEST(memory_that_is_mapped_again_is_news_only_if_something_came_between)
+{
+	TABLE;
+
+	maps(table, 20, SHELL, "//anon");
+	maps(table, 20, SHELL, "//anon");
+	maps(table, 20, SHELL, "[heap]");
+	maps(table, 20, SHELL, "//anon");
+	(void)expect_maps(table, SHELL, 30, 0, "/bin/sh@11 //anon@20 [heap]@20 //anon@20 ");
+}
+
 TEST(a_fork_inherits_what_was_mapped_by_then)
 {
 	TABLE;
@@ -277,6 +288,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_mapping_is_sent_once_and_not_before_its_time),
+		cmocka_unit_test(
+			memory_that_is_mapped_again_is_news_only_if_something_came_between),
 		cmocka_unit_test(a_fork_inherits_what_was_mapped_by_then),
 		cmocka_unit_test(each_side_of_an_exec_has_its_own_name_and_mappings),
 		cmocka_unit_test(what_proc_showed_after_an_exec_is_not_the_old_programs),
