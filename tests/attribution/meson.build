@@ -1,8 +1,11 @@
 # What tests/system/test_timer.py and test_attribution.py run.
-build_id = '-Wl,--build-id'
-executable('workload', 'workload.c', c_args: strict, link_args: build_id,
+
+# A sanitizer would show in their profile, and can't run set-user-id.
+plain = ['-fno-sanitize=all']
+plain_link = [plain, '-Wl,--build-id']
+executable('workload', 'workload.c', c_args: [strict, plain], link_args: plain_link,
            include_directories: headers, dependencies: [threads, dependency('dl')])
-shared_module('plugin', 'plugin.c', c_args: strict, link_args: build_id)
+shared_module('plugin', 'plugin.c', c_args: [strict, plain], link_args: plain_link)
 executable('referee', 'referee.c', c_args: strict, dependencies: [task_part, sim_part])
 
 empty_object = custom_target(

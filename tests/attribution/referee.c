@@ -18,7 +18,7 @@
 struct score {
 	struct tasks *tasks;
 	uint64_t samples, right, unknown, exact, wrong_exact; /* of those that a client would get */
-	uint64_t self, wrong_self, spent_ns;
+	uint64_t self, wrong_self, missed_self, spent_ns;
 	GArray *time_errors;
 };
 
@@ -59,6 +59,7 @@ static void judge(const struct snapshot *snapshot, void *userdata)
 	score->samples++;
 	score->right += right;
 	score->unknown += !sample.pid.present;
+	score->missed_self += truth->pid == (uint32_t)getpid();
 	score->exact += exact;
 	score->wrong_exact += exact && !right;
 	g_array_append_val(score->time_errors, time_error);
@@ -84,7 +85,8 @@ static void print_score(struct score *score)
 		{ "wrong_exact", score->wrong_exact },
 		{ "self", score->self },
 		{ "wrong_self", score->wrong_self },
-		{ "ns_per_sample", score->spent_ns / (score->samples + score->self) },
+		{ "missed_self", score->missed_self },
+		{ "ns_per_sample", score->spent_ns / MAX(score->samples + score->self, 1) },
 	};
 	json_t *object = json_object();
 

@@ -12,8 +12,8 @@
 #include "task/switch_log.h"
 
 #define ROUNDS       101U
-#define BURSTS       15U
-#define BURST_LENGTH 200U
+#define BURSTS       40U
+#define BURST_LENGTH 50U
 
 static int ping[2], pong[2];
 
@@ -64,7 +64,7 @@ static double ns_per_switch(void)
 			     "the echo has stopped");
 		bursts[burst] = (double)(monotonic_ns() - start) / (2 * BURST_LENGTH);
 	}
-	return quartile(bursts, BURSTS, 2);
+	return quartile(bursts, BURSTS, 0); /* other load only ever adds */
 }
 
 static double with_empty(struct bpf_object *object)

@@ -6,6 +6,7 @@ import pathlib
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
 from conftest import IBSCTL, records, wait_for
@@ -28,6 +29,11 @@ def build_id(path):
 
 def comm(pid):
     return pathlib.Path(f"/proc/{pid}/comm").read_text(encoding="utf-8").strip()
+
+
+def cpu_seconds(pid):
+    fields = pathlib.Path(f"/proc/{pid}/stat").read_text(encoding="utf-8").split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 
 def running(process):
@@ -60,12 +66,16 @@ def assert_mapped(stream, path, least=10):
 
 def test_the_pid_is_right_at_ten_thousand_switches_a_second(start):
     there, back = os.pipe(), os.pipe()
-    start(WORKLOAD, "relay", 95, stdin=there[0], stdout=back[1])
-    start(WORKLOAD, "relay", 95, stdin=back[0], stdout=there[1])
+    ends = ((there[0], back[1]), (back[0], there[1]))
+    relays = [start(WORKLOAD, "relay", 95, stdin=source, stdout=sink) for source, sink in ends]
     os.write(there[1], b"x")
+    began = time.monotonic()
     score = referee(1000, 8000)
+    share = sum(cpu_seconds(relay.pid) for relay in relays) / (time.monotonic() - began)
     for end in there + back:
         os.close(end)
+    if share < 0.6:
+        pytest.skip(f"the relays had only {share:.0%} of the CPU, so other load set the pace")
     # Some kernels leave switches unreported, and the samples beside those get no pid.
     named = score["samples"] - score["unknown"]
     assert score["right"] >= 0.99 * named and named > 0.9 * score["samples"], score

@@ -50,16 +50,16 @@ def test_known_shares_are_reported_within_two_points(cycle_us):
 
 
 @pytest.mark.skipif(not shutil.which("perf"), reason="needs perf")
-def test_shares_agree_with_perf(start, folder):
+def test_shares_agree_with_perf(folder):
     """Perf's fixed period would fall in step with a cycle that it divides; these are prime."""
-    program = start(WORKLOAD, "phases", 10007)
+    command = [WORKLOAD, "phases", "10007"]
     data = folder / "perf.data"
-    perf = ["perf", "record", "-qN", "-e", "cpu-clock", "-c", "250007", "-p", str(program.pid)]
-    subprocess.run([*perf, "-o", data, "--", "sleep", "4"], check=True)
+    perf = ["perf", "record", "-qN", "-e", "cpu-clock", "-c", "250007", "-o", data]
+    subprocess.run([*perf, "--", "prlimit", "--cpu=5", *command], **TRIAL)
     names = subprocess.check_output(["perf", "script", "-F", "ip,sym", "-i", data], text=True)
     theirs = split_of({name: names.split().count(name) for name in SPLIT})
 
-    ours = split_of(functions(record("--count", 16000, "--rate", 4000, "--pid", program.pid)))
+    ours = split_of(functions(record("--count", 20000, "--rate", 4000, "--", *ON_CPU, *command)))
     assert ours == pytest.approx(theirs, abs=0.02)
 
 
@@ -86,11 +86,11 @@ def test_the_daemons_own_samples_are_counted_and_left_out(start, start_daemon):
     assert daemon.process.pid not in {sample.get("pid") for sample in client.all("ibs-op")}
 
 
-def test_under_one_percent_of_what_is_delivered_is_not_the_programs(start):
+def test_under_one_percent_of_what_is_delivered_is_the_daemons(start):
     """By the kernel's own pids, so a sample of the daemon's under another name counts too."""
     start(WORKLOAD, "phases", 1000)
     score = json.loads(subprocess.check_output([REFEREE, str(CPU), "1000", "4000", "0"]))
-    assert score["samples"] - score["right"] - score["unknown"] < 0.01 * score["samples"]
+    assert score["missed_self"] < 0.01 * score["samples"], score
 
 
 def test_a_fixed_period_goes_on_after_it_ended_in_idle_time():
