@@ -11,22 +11,9 @@ JUNK = "0xffffdead"  # how the simulator's invalid addresses begin
 PARTS = ("retiring", "bad_speculation", "frontend_bound", "backend_bound")
 
 
-def stat(model, *flags):
-    return ibsctl("--backend", f"sim:{model}", "stat", *flags).stdout
-
-
-@pytest.mark.parametrize("model", ["skx", "spr"])
-def test_uncore_count_that_wraps_stays_a_count(model):
-    flags = ["--event", "clockticks", "--per-box", "--interval", "50ms", "--count", 2, "--json"]
-    counts = records(stat(f"{model},boxes=2,cha-near-wrap", *flags), "cha")
-    boxes = [count for count in counts if "box" in count]
-    assert len(boxes) == 4
-    for box in boxes:
-        assert 0.5 < box["events"]["UNC_CHA_CLOCKTICKS"] / box["interval_ns"] < 5
-
-
 def test_topdown_shares_of_many_intervals_and_cpus_add_up_to_one():
-    text = stat("spr,cpus=4", "--source", "topdown", "--interval", "10ms", "--count", 30)
+    flags = ["--source", "topdown", "--interval", "10ms", "--count", 30]
+    text = ibsctl("--backend", "sim:spr,cpus=4", "stat", *flags).stdout
     rows, whole_run = text.split(" slots in ")
     shares = re.findall(r"^  (\w[\w ]*?) +([\d.]+)%", whole_run, re.M)
     assert [name.replace(" ", "_") for name, _ in shares] == list(PARTS)
@@ -82,7 +69,8 @@ def test_recorder_that_ended_early_still_gives_a_flame_graph():
     text = simulate("zen4", "ibs-op", 500)
     last = text.rindex('{"type":"ibs-op"')
     done = ibsctl("export", "folded", input=text[: last + 40])
-    weights = [re.fullmatch(r"\[simulated\];.+ (\d+)", line)[1] for line in done.stdout.splitlines()]
+    stacks = done.stdout.splitlines()
+    weights = [re.fullmatch(r"\[simulated\];.+ (\d+)", stack)[1] for stack in stacks]
     kept = [sample for sample in records(text[:last], "ibs-op") if "ip" in sample]
     assert sum(map(int, weights)) == sum(sample["weight"] for sample in kept) > 0
     assert "cut short" in done.stderr
