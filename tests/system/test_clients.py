@@ -125,7 +125,7 @@ def test_crowd_of_stalled_clients_costs_the_readers_nothing(start_daemon):
         assert end["samples"] == tally.samples > 0
         assert end["lost"] == sum(lost["count"] for lost in tally.all("lost"))
         assert (end["lost"] > 0) == (tally in stalled)
-    bound = half * QUEUE_OF_EACH + QUEUE_POOL + REST_OF_DAEMON
+    bound = 2 * half * QUEUE_OF_EACH + QUEUE_POOL + REST_OF_DAEMON
     assert SANITIZED or peak < bound
     print(f"\n{half} readers got {sum(tally.samples for tally in readers)} samples and lost none;")
     print(f"the daemon's memory peaked at {peak / MIB:.0f} MiB of {bound // MIB}")

@@ -87,20 +87,14 @@ static void print_json(const struct examination *found, json_t *usable)
 }
 
 /* Without a state folder the providers take no lock, undo no journal and can start nothing. */
-static int open_read_only(const struct invocation *invocation, struct providers *ret,
-			  struct reason *why)
+static int open_read_only(const char *backend, struct providers *ret, struct reason *why)
 {
-	if (invocation->trace)
-		return refuse(why, -EINVAL, "doctor writes no trace; leave out --trace");
+	int r = providers_open(backend ? backend : "auto", NULL, NULL, ret, why);
 
-	int r = providers_open(invocation->backend ? invocation->backend : "auto", NULL, NULL, ret,
-			       why);
-	if (r == 0 && ret->list[0]->origin == ORIGIN_REPLAYED) {
-		providers_close(ret);
-		return refuse(why, -EINVAL,
-			      "a trace has no machine to examine; name another backend");
-	}
-	return r;
+	if (r < 0 || ret->list[0]->origin != ORIGIN_REPLAYED)
+		return r;
+	providers_close(ret);
+	return refuse(why, -EINVAL, "a trace has no machine to examine; name another backend");
 }
 
 int command_doctor(struct invocation *invocation)
@@ -129,7 +123,11 @@ int command_doctor(struct invocation *invocation)
 
 	if (!parse_flags(invocation, &usage, entries))
 		return EXIT_USAGE;
-	int r = open_read_only(invocation, &providers, &why);
+	if (invocation->trace)
+		return fail(refuse(&why, -EINVAL, "doctor writes no trace; leave out --trace"),
+			    &why);
+
+	int r = open_read_only(invocation->backend, &providers, &why);
 	if (r < 0)
 		return fail(r, &why);
 
