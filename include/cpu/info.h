@@ -27,7 +27,6 @@ enum cpu_vendor {
 #define IBS_CAP_LOAD_LATENCY  BIT32(12)
 #define IBS_CAP_CTL2          BIT32(13)
 #define IBS_CAP_FETCH_LATENCY BIT32(14)
-#define IBS_CAP_BIT63_FILTER  BIT32(15)
 #define IBS_CAP_STREAM_SOCKET BIT32(16)
 #define IBS_CAP_PAGE_SIZE     BIT32(19)
 
@@ -75,8 +74,7 @@ struct cpu_info {
 
 	bool hybrid;
 	bool has_perf_capabilities; /* MSR 0x345 exists */
-	bool has_tsx;
-	uint32_t fixed_counters; /* a bit for each that exists */
+	uint32_t fixed_counters;    /* a bit for each that exists */
 	bool has_arch_lbr;
 	struct cpuid_leaf arch_lbr; /* leaf 0x1C */
 };

@@ -25,7 +25,6 @@
 #define SIGNATURE_ECX_PERF_CAPABILITIES BIT32(15)
 #define SIGNATURE_ECX_HYPERVISOR        BIT32(31)
 #define POWER_ECX_APERF                 BIT32(0)
-#define FEATURES_EBX_TSX                (BIT32(4) | BIT32(11)) /* HLE or RTM */
 #define FEATURES_EDX_HYBRID             BIT32(15)
 #define FEATURES_EDX_ARCH_LBR           BIT32(19)
 #define PERFMON_EAX_VERSION             BITS64(7, 0)
@@ -179,7 +178,6 @@ static void read_intel(struct leaves *leaves, struct cpu_info *info)
 	uint64_t version = field_get(PERFMON_EAX_VERSION, perfmon.eax);
 
 	info->hybrid = features.edx & FEATURES_EDX_HYBRID;
-	info->has_tsx = features.ebx & FEATURES_EBX_TSX;
 	info->has_arch_lbr = features.edx & FEATURES_EDX_ARCH_LBR;
 	if (info->has_arch_lbr)
 		info->arch_lbr = ask(leaves, LEAF_ARCH_LBR);

@@ -3,8 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#define MSR_PERF_CAPABILITIES        UINT32_C(0x345)
-#define PERF_CAPABILITIES_LBR_FORMAT BITS64(5, 0)
+#include "pmu/intel_registers.h"
 
 static bool has_info(const struct lbr_ring *ring)
 {

@@ -8,17 +8,16 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "pmu/intel_registers.h"
 #include "pmu/topdown.h"
 
-#define MSR_SLOTS             UINT32_C(0x30c)
-#define MSR_PERF_METRICS      UINT32_C(0x329)
-#define MSR_PERF_CAPABILITIES UINT32_C(0x345)
-#define MSR_FIXED_CTRL        UINT32_C(0x38d)
-#define MSR_GLOBAL_CTRL       UINT32_C(0x38f)
+#define MSR_SLOTS        UINT32_C(0x30c)
+#define MSR_PERF_METRICS UINT32_C(0x329)
+#define MSR_FIXED_CTRL   UINT32_C(0x38d)
+#define MSR_GLOBAL_CTRL  UINT32_C(0x38f)
 
 #define SLOTS_COUNTER       BIT32(3)
 #define SLOTS_BITS          BITS64(47, 0)
-#define CAPABILITY_METRICS  BIT64(15)
 #define FIXED_CTRL_SLOTS    BITS64(15, 12)
 #define FIXED_CTRL_OURS     BITS64(13, 12)          /* kernel and user; perf adds the interrupt */
 #define GLOBAL_CTRL_TOPDOWN (BIT64(35) | BIT64(48)) /* which must change in one write */
@@ -55,7 +54,7 @@ static int topdown_probe(struct unit *unit, struct reason *why)
 		if (r < 0 && r != -EIO)
 			return unit_explain(unit, r, why);
 	}
-	if (capabilities & CAPABILITY_METRICS)
+	if (capabilities & PERF_CAPABILITIES_METRICS)
 		return 0;
 
 	if (info->hybrid)

@@ -3,6 +3,7 @@ sampler_sources += files(
   'plan.c',
   'provider.c',
   'records.c',
+  'settle.c',
   'stream.c',
   'support.c',
   'sysfs.c',

@@ -6,92 +6,12 @@
 
 #include "base/clock.h"
 #include "pmu/cha.h"
-#include "pmu/ibs_registers.h"
+#include "settle.h"
 
 #define FALLBACK_KHZ       UINT64_C(3000000)
 #define CYCLES_PER_FETCH   4U /* a guess, which decides the rate of samples but not their weight */
-#define IBS_PERIOD_STEP    (UINT32_C(1) << IBS_PERIOD_SHIFT)
-#define IBS_MIN_PERIOD     0x90U
 #define CLOCK_MIN_PERIOD   (10 * NS_PER_US) /* the kernel fires no faster, whatever it reports */
-#define MAX_LOAD_LATENCY   2048U
-#define MAX_FETCH_LATENCY  1920U
-#define CHA_CONTROL_ENABLE BIT64(22) /* the kernel sets it itself, where it exists */
-
-static const char *ibs_only_parameter(const struct setting *setting)
-{
-	if (setting->period)
-		return "period";
-	if (setting->count_ops)
-		return "count_by";
-	if (setting->l3_miss)
-		return "l3_miss";
-	return setting->min_latency ? "min_latency" : NULL;
-}
-
-static int settle_clock(struct demand *demand, struct reason *why)
-{
-	const char *parameter = ibs_only_parameter(&demand->setting);
-
-	if (parameter)
-		return refuse(why, -EOPNOTSUPP, "%s needs IBS hardware, and this is the timer",
-			      parameter);
-	demand->unit = "nanoseconds";
-	return 0;
-}
-
-static int settle_ibs(struct demand *demand, struct reason *why)
-{
-	struct setting *setting = &demand->setting;
-	bool is_op = demand->source == SOURCE_IBS_OP;
-	unsigned max_latency = is_op ? MAX_LOAD_LATENCY : MAX_FETCH_LATENCY;
-
-	if (!is_op && setting->count_ops)
-		return refuse(why, -EINVAL, "count_by is for ibs-op; ibs-fetch counts fetches");
-	if (setting->period && setting->period < IBS_MIN_PERIOD)
-		return refuse(why, -EINVAL, "the period must be at least %u", IBS_MIN_PERIOD);
-	if (setting->min_latency &&
-	    (setting->min_latency < IBS_LATENCY_STEP || setting->min_latency > max_latency))
-		return refuse(why, -EINVAL, "min_latency must be from %u to %u cycles",
-			      IBS_LATENCY_STEP, max_latency);
-
-	setting->period -= setting->period % IBS_PERIOD_STEP;
-	if (is_op)
-		demand->unit = setting->count_ops ? "ops" : "cycles";
-	else
-		demand->unit = "fetches";
-	if (setting->l3_miss || setting->min_latency)
-		demand->approximation = "the hardware restarts its count at each sample that the "
-					"filter rejects, and doesn't say how often";
-	return 0;
-}
-
-static void settle_lbr(struct demand *demand)
-{
-	struct setting *setting = &demand->setting;
-
-	if (setting->mode == MODE_ABSENT)
-		setting->mode = MODE_ALL;
-	if (!setting->branches || setting->branches & BRANCHES_ANY)
-		setting->branches = BRANCHES_ANY;
-	demand->unit = "cycles";
-}
-
-int plan_settle_demand(const struct perf_host *host, struct demand *demand, struct reason *why)
-{
-	if (!demand->setting.rate)
-		return refuse(why, -EINVAL, "the rate must be above 0");
-	if (demand->source != SOURCE_LBR)
-		demand->setting.mode = MODE_ABSENT;
-	demand->approximation = NULL;
-
-	if (host->is_clock)
-		return settle_clock(demand, why);
-	if (demand->source == SOURCE_IBS_OP || demand->source == SOURCE_IBS_FETCH)
-		return settle_ibs(demand, why);
-	if (demand->source == SOURCE_LBR)
-		settle_lbr(demand);
-	return 0;
-}
+#define CHA_CONTROL_ENABLE BIT64(22)        /* the kernel sets it itself, where it exists */
 
 /* A round period would keep step with the scheduler's tick, and with any loop on a timer. */
 static uint64_t period_for(uint64_t per_second, uint32_t rate)

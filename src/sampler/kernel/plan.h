@@ -22,9 +22,6 @@ struct event_plan {
 	uint32_t package, die;
 };
 
-/* Refuses what the host can never serve, writes in the defaults, and says what weights mean. */
-int plan_settle_demand(const struct perf_host *host, struct demand *demand, struct reason *why);
-
 /* -EOPNOTSUPP: the kernel lacks something that @setting, which is settled, asks for. */
 int plan_new(const struct perf_host *host, enum source_id source, unsigned cpu,
 	     const struct setting *setting, struct event_plan **ret, struct reason *why);

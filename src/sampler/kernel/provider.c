@@ -8,6 +8,7 @@
 #include "msr/host.h"
 #include "sampler/kernel.h"
 #include "sampler/reservation.h"
+#include "settle.h"
 #include "stream.h"
 
 #define THROTTLED_MESSAGE                                                                      \
@@ -247,7 +248,7 @@ static int kernel_start(struct provider *provider, struct demand *demand, struct
 	int r = find_reach(kernel, demand->source, &reach, why);
 
 	if (r == 0)
-		r = plan_settle_demand(&kernel->host, &claim->held, why);
+		r = settle_demand(&kernel->host, &claim->held, why);
 	if (r < 0)
 		return r;
 	if (demand->source == SOURCE_CHA)
@@ -382,7 +383,7 @@ static int kernel_probe(struct provider *provider, enum source_id source, struct
 	int r = find_reach(kernel, source, &reach, why);
 
 	if (r == 0)
-		r = plan_settle_demand(&kernel->host, &trial, why);
+		r = settle_demand(&kernel->host, &trial, why);
 	if (r == 0)
 		r = stream_open(&kernel->host, source, cpuset_next(&reach.able, 0), &trial.setting,
 				&stream, why);

@@ -10,9 +10,7 @@ enum {
 	GUEST = 2,
 	ARCH_LBR = 4,
 	HYBRID = 8,
-	TSX = 16,
-	PERF_CAPABILITIES = 32,
-	SKYLAKE = TSX | PERF_CAPABILITIES,
+	PERF_CAPABILITIES = 16,
 };
 
 static const struct dump {
@@ -36,15 +34,15 @@ static const struct dump {
 	{ "zen5-granite-ridge", "Zen 5", 0x1a, 0x44, 0x81bff, 16, 48, 48, 0, 0 },
 	{ "vm-hyperv-zen1", "Zen", 0x17, 0x01, 0, 0, 48, 48, 0, GUEST },
 	{ "haswell", NULL, 6, 0x3f, 0, 0, 46, 48, 0x7, PERF_CAPABILITIES },
-	{ "skylake-sp", NULL, 6, 0x55, 0, 0, 46, 48, 0x7, SKYLAKE },
-	{ "cascadelake", NULL, 6, 0x55, 0, 0, 46, 48, 0x7, SKYLAKE },
-	{ "icelake-sp", NULL, 6, 0x6a, 0, 0, 46, 57, 0xf, SKYLAKE },
+	{ "skylake-sp", NULL, 6, 0x55, 0, 0, 46, 48, 0x7, PERF_CAPABILITIES },
+	{ "cascadelake", NULL, 6, 0x55, 0, 0, 46, 48, 0x7, PERF_CAPABILITIES },
+	{ "icelake-sp", NULL, 6, 0x6a, 0, 0, 46, 57, 0xf, PERF_CAPABILITIES },
 	{ "tigerlake", NULL, 6, 0x8c, 0, 0, 39, 48, 0xf, PERF_CAPABILITIES },
-	{ "sapphirerapids", NULL, 6, 0x8f, 0, 0, 46, 57, 0xf, SKYLAKE | ARCH_LBR },
-	{ "graniterapids", NULL, 6, 0xad, 0, 0, 52, 57, 0xf, SKYLAKE | ARCH_LBR },
+	{ "sapphirerapids", NULL, 6, 0x8f, 0, 0, 46, 57, 0xf, PERF_CAPABILITIES | ARCH_LBR },
+	{ "graniterapids", NULL, 6, 0xad, 0, 0, 52, 57, 0xf, PERF_CAPABILITIES | ARCH_LBR },
 	{ "alderlake", NULL, 6, 0x97, 0, 0, 46, 48, 0x7, PERF_CAPABILITIES | ARCH_LBR | HYBRID },
-	{ "vm-hyperv-icelake", NULL, 6, 0x6c, 0, 0, 46, 57, 0xf, SKYLAKE | GUEST },
-	/* Its leaves 7 and 0xA repeat leaf 4, which would read as TSX and a fixed counter. */
+	{ "vm-hyperv-icelake", NULL, 6, 0x6c, 0, 0, 46, 57, 0xf, PERF_CAPABILITIES | GUEST },
+	/* Its leaves 7 and 0xA repeat leaf 4, which would read as a fixed counter. */
 	{ "vm-qemu", NULL, 6, 0x0d, 0, 0, 46, 48, 0, GUEST },
 };
 
@@ -88,7 +86,7 @@ TEST(every_published_dump_gives_its_capabilities)
 			info.fixed_counters,
 			info.ibs_hidden * HIDDEN | info.hypervisor * GUEST |
 				info.has_arch_lbr * ARCH_LBR | info.hybrid * HYBRID |
-				info.has_tsx * TSX | info.has_perf_capabilities * PERF_CAPABILITIES,
+				info.has_perf_capabilities * PERF_CAPABILITIES,
 		};
 		g_autofree char *actual = describe(&found);
 		g_autofree char *expected = describe(&dumps[i]);

@@ -1,6 +1,7 @@
 /* The expected attributes are spelt out as numbers, so that they can't agree with a wrong name. */
 #include "sampler/kernel/plan.h"
 #include "msr/host.h"
+#include "sampler/kernel/settle.h"
 #include "test.h"
 #include "tree.h"
 
@@ -43,7 +44,7 @@ static struct outcome plan_on(const char *root, bool is_clock, enum source_id so
 	struct outcome out = { .demand = { .source = source, .setting = setting } };
 
 	out.demand.setting.rate = setting.rate ? setting.rate : 1000;
-	out.error = plan_settle_demand(&host, &out.demand, &out.why);
+	out.error = settle_demand(&host, &out.demand, &out.why);
 	if (out.error == 0)
 		out.error = plan_new(&host, source, cpu, &out.demand.setting, &plan, &out.why);
 	if (plan) {

@@ -1,0 +1,83 @@
+/* The limits are those of Linux's arch/x86/events/amd/ibs.c. */
+#include "settle.h"
+
+#include <errno.h>
+
+#define MAX_LOAD_LATENCY  2048U
+#define MAX_FETCH_LATENCY 1920U
+
+static const char *ibs_only_parameter(const struct setting *setting)
+{
+	if (setting->period)
+		return "period";
+	if (setting->count_ops)
+		return "count_by";
+	if (setting->l3_miss)
+		return "l3_miss";
+	return setting->min_latency ? "min_latency" : NULL;
+}
+
+static int settle_clock(struct demand *demand, struct reason *why)
+{
+	const char *parameter = ibs_only_parameter(&demand->setting);
+
+	if (parameter)
+		return refuse(why, -EOPNOTSUPP, "%s needs IBS hardware, and this is the timer",
+			      parameter);
+	demand->unit = "nanoseconds";
+	return 0;
+}
+
+static int settle_ibs(struct demand *demand, struct reason *why)
+{
+	struct setting *setting = &demand->setting;
+	bool is_op = demand->source == SOURCE_IBS_OP;
+	unsigned max_latency = is_op ? MAX_LOAD_LATENCY : MAX_FETCH_LATENCY;
+
+	if (!is_op && setting->count_ops)
+		return refuse(why, -EINVAL, "count_by is for ibs-op; ibs-fetch counts fetches");
+	if (setting->period && setting->period < IBS_MIN_PERIOD)
+		return refuse(why, -EINVAL, "the period must be at least %u", IBS_MIN_PERIOD);
+	if (setting->min_latency &&
+	    (setting->min_latency < IBS_LATENCY_STEP || setting->min_latency > max_latency))
+		return refuse(why, -EINVAL, "min_latency must be from %u to %u cycles",
+			      IBS_LATENCY_STEP, max_latency);
+
+	setting->period -= setting->period % IBS_PERIOD_STEP;
+	if (is_op)
+		demand->unit = setting->count_ops ? "ops" : "cycles";
+	else
+		demand->unit = "fetches";
+	if (setting->l3_miss || setting->min_latency)
+		demand->approximation = "the hardware restarts its count at each sample that the "
+					"filter rejects, and doesn't say how often";
+	return 0;
+}
+
+static void settle_lbr(struct demand *demand)
+{
+	struct setting *setting = &demand->setting;
+
+	if (setting->mode == MODE_ABSENT)
+		setting->mode = MODE_ALL;
+	if (!setting->branches || setting->branches & BRANCHES_ANY)
+		setting->branches = BRANCHES_ANY;
+	demand->unit = "cycles";
+}
+
+int settle_demand(const struct perf_host *host, struct demand *demand, struct reason *why)
+{
+	if (!demand->setting.rate)
+		return refuse(why, -EINVAL, "the rate must be above 0");
+	if (demand->source != SOURCE_LBR)
+		demand->setting.mode = MODE_ABSENT;
+	demand->approximation = NULL;
+
+	if (host->is_clock)
+		return settle_clock(demand, why);
+	if (demand->source == SOURCE_IBS_OP || demand->source == SOURCE_IBS_FETCH)
+		return settle_ibs(demand, why);
+	if (demand->source == SOURCE_LBR)
+		settle_lbr(demand);
+	return 0;
+}
