@@ -1,0 +1,53 @@
+"""The manual, as a terminal of 80 columns shows it."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from conftest import SOURCE, ibsctl
+
+PAGES = sorted((SOURCE / "man").glob("*.md"))
+
+
+@pytest.fixture(params=PAGES, ids=lambda page: page.stem)
+def roff(request):
+    if not shutil.which("go-md2man"):
+        pytest.skip("needs go-md2man")
+    return subprocess.check_output(["go-md2man", "-in", request.param], text=True)
+
+
+def test_no_row_of_a_table_is_split(roff):
+    """go-md2man ends the row after a cell of over 30 characters, markup included."""
+    assert not re.findall(r".*\nT}\n\t", roff), "only a row's last cell may be this long"
+
+
+def test_lines_fit_a_terminal(roff):
+    if not shutil.which("man"):
+        pytest.skip("needs man")
+    environment = {**os.environ, "MANWIDTH": "80", "LC_ALL": "C.UTF-8"}
+    text = subprocess.check_output(["man", "-l", "-"], input=roff, text=True, env=environment)
+    assert "NAME" in text
+    assert [line for line in text.splitlines() if len(line) > 80] == []
+
+
+@pytest.mark.parametrize(
+    "command, pages",
+    [
+        ("record", ["ibsctl"]),
+        ("status", ["ibsctl"]),
+        ("decode", ["ibsctl"]),
+        ("report", ["ibsctl", "ibsctl-report"]),
+        ("top", ["ibsctl", "ibsctl-report"]),
+        ("stat", ["ibsctl", "ibsctl-stat"]),
+        ("list", ["ibsctl", "ibsctl-stat"]),
+        ("export", ["ibsctl", "ibsctl-export"]),
+        ("import", ["ibsctl", "ibsctl-export"]),
+        ("selftest", ["ibsctl", "ibsctl-selftest"]),
+    ],
+)
+def test_every_flag_is_in_its_page(command, pages):
+    flags = re.findall(r"^  (?:-\w, )?(--[\w-]+)", ibsctl(command, "--help").stdout, re.M)
+    text = "".join((SOURCE / f"man/{page}.1.md").read_text() for page in pages)
+    assert flags and set(flags) - set(re.findall(r"--[\w-]+", text)) == set()
