@@ -9,6 +9,9 @@
  */
 extern const struct unit_driver lbr_driver;
 
+/* "AMD LBR v2, 16 entries"; NULL if it has no ring that we can drive. The caller frees it. */
+char *lbr_describe(const struct cpu_info *info);
+
 /* Intel's have the numbers that IA32_PERF_CAPABILITIES gives them. */
 enum lbr_format {
 	LBR_FORMAT_LINEAR = 1,

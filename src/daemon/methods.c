@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "parameter.h"
+#include "pmu/lbr.h"
 
 #define MAX_NESTING 8U
 
@@ -15,11 +16,11 @@
 	"--backend kernel never does"
 
 /* The timer's CPUID is a model's, and the provider behind it knows the host's. */
-static json_t *processor_of(const struct providers *providers)
+static const struct cpu_info *processor_of(const struct providers *providers)
 {
 	bool modelled = providers->list[0]->machine->is_timer && providers->count > 1;
 
-	return cpu_info_to_json(&providers->list[modelled]->info);
+	return &providers->list[modelled]->info;
 }
 
 static void describe_daemon(const struct server *server, json_t *record)
@@ -28,11 +29,12 @@ static void describe_daemon(const struct server *server, json_t *record)
 	struct cpuset online;
 
 	msr_online(first->machine, &online);
-	json_object_update_new(record, json_pack("{si ss so so so}", "protocol", PROTOCOL_VERSION,
-						 "version", IBSD_VERSION, "backend",
-						 json_text(server->backend_name), "processor",
-						 processor_of(server->hub.providers), "cpus",
-						 cpuset_to_json(&online)));
+	json_object_update_new(record,
+			       json_pack("{si ss so so so}", "protocol", PROTOCOL_VERSION,
+					 "version", IBSD_VERSION, "backend",
+					 json_text(server->backend_name), "processor",
+					 cpu_info_to_json(processor_of(server->hub.providers)),
+					 "cpus", cpuset_to_json(&online)));
 	routes_describe(server->hub.providers, record);
 	if (first->machine->identity)
 		json_object_set_new(record, "warning", json_string(TAINT_WARNING));
@@ -143,6 +145,10 @@ static int list(struct client *client, json_t *parameters, json_t *reply, struct
 		json_array_append_new(branches, json_string(branch_filter_names[i]));
 	counters_list(client->server->hub.catalog, reply);
 	json_object_set_new(reply, "branches", branches);
+
+	g_autofree char *recorder = lbr_describe(processor_of(client->server->hub.providers));
+	if (recorder)
+		json_object_set_new(reply, "branch_recorder", json_string(recorder));
 	outbox_put(&client->outbox, json_incref(reply));
 	return 0;
 }

@@ -51,6 +51,22 @@ def test_field_that_an_erratum_spoils_stays_in_raw_and_out_of_the_view(model, tr
     assert any("doesn't tell i-cache" in note for note in result["notes"]) != trusted
 
 
+@pytest.mark.parametrize(
+    "model, recorder",
+    [
+        ("zen3", None),
+        ("zen4", "AMD LBR v2, 16 entries"),
+        ("hsw", "Intel model-specific LBR, 16 entries"),
+        ("skx", "Intel model-specific LBR, 32 entries"),
+        ("spr", "Intel architectural LBR, 32 entries"),
+    ],
+)
+def test_list_says_which_branch_recorder_the_cpu_has(model, recorder):
+    command = ["--backend", f"sim:{model}", "list"]
+    assert json.loads(ibsctl(*command, "--json").stdout).get("branch_recorder") == recorder
+    assert (recorder or "the CPU has no LBR") in ibsctl(*command).stdout
+
+
 def test_zen4_branch_records_make_a_profile_and_are_counted():
     text = simulate("zen4", "lbr", 300)
     stacks = [sample["branches"] for sample in records(text, "lbr")]

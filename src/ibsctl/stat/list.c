@@ -128,6 +128,10 @@ static void format_list(GString *text, const json_t *hello, const json_t *reply)
 
 	(void)add_heading(text, "Branch filters, for `record --branches`", hello, SOURCE_LBR);
 	add_branches(text, json_object_get(reply, "branches"));
+	if (json_object_get(reply, "branch_recorder")) {
+		g_string_append(text, "\nBranch recorder\n");
+		add_paragraph(text, 2, record_text(reply, "branch_recorder"));
+	}
 }
 
 static int list(const struct invocation *invocation, bool json, struct reason *why)

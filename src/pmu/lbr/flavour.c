@@ -28,6 +28,7 @@
 	}
 
 static const struct lbr_flavour amd = {
+	.name = "AMD LBR v2",
 	.enable_reg = 0xc000010f, /* DBG_EXTN_CFG */
 	.enable_bit = BIT64(6),
 	.busy_bits = BIT64(6),
@@ -44,6 +45,7 @@ static const struct lbr_flavour amd = {
 };
 
 static const struct lbr_flavour legacy = {
+	.name = "Intel model-specific LBR",
 	.enable_reg = MSR_DEBUGCTL,
 	.enable_bit = BIT64(0),
 	.busy_bits = BIT64(0) | DEBUGCTL_FREEZE_ON_PMI,
@@ -63,6 +65,7 @@ static const struct lbr_flavour legacy = {
 
 /* In LBR_CTL a set bit records: bit 2 user mode, bits 22:16 the kinds. */
 static const struct lbr_flavour architectural = {
+	.name = "Intel architectural LBR",
 	.enable_reg = 0x14ce,
 	.enable_bit = BIT64(0),
 	.busy_bits = BIT64(0),
@@ -177,6 +180,15 @@ int lbr_ring_of(const struct cpu_info *info, struct lbr_ring *ret, struct reason
 		return refuse(why, -EOPNOTSUPP, "the hypervisor gives this machine no LBR");
 	return refuse(why, -EOPNOTSUPP,
 		      "the CPU has no LBR, which needs AMD Zen 4 or Intel Sandy Bridge, or later");
+}
+
+char *lbr_describe(const struct cpu_info *info)
+{
+	struct lbr_ring ring = { 0 };
+
+	if (lbr_ring_of(info, &ring, NULL) < 0 || !ring.flavour)
+		return NULL;
+	return g_strdup_printf("%s, %u entries", ring.flavour->name, ring.depth);
 }
 
 static uint64_t writable_in(const struct lbr_flavour *flavour, unsigned depth, uint32_t reg)

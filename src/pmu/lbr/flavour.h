@@ -20,6 +20,8 @@ enum lbr_kind {
 
 /* A register number of 0 means that the flavour has none. */
 struct lbr_flavour {
+	const char *name;
+
 	uint32_t enable_reg;
 	uint64_t enable_bit;
 	uint64_t busy_bits; /* of enable_reg: any of them shows another owner */
