@@ -16,6 +16,11 @@ static inline void need(int result, const struct reason *why)
 	exit(EXIT_FAILURE);
 }
 
+static inline unsigned number_in(const char *argument)
+{
+	return (unsigned)strtoul(argument, NULL, 10);
+}
+
 static inline int print_result(json_t *result)
 {
 	json_auto_t *owned = result;

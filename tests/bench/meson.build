@@ -1,7 +1,6 @@
-bench_programs = [ibsd, ibsctl]
-foreach name : ['pipeline', 'theft']
-  bench_programs += executable(name, name + '.c', c_args: strict, dependencies: daemon_part,
+bench_programs = [ibsd, ibsctl, switch_cost]
+foreach name, more : {'pipeline': ['feeder.c'], 'crowd': ['feeder.c'], 'theft': []}
+  bench_programs += executable(name, name + '.c', more, c_args: strict, dependencies: daemon_part,
                                include_directories: include_directories('../../src'))
 endforeach
-bench_programs += switch_cost
 alias_target('bench', bench_programs)

@@ -5,10 +5,12 @@ import json
 import os
 import pathlib
 import re
+import selectors
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 
 sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "system"))
 from conftest import BUILD, IBSCTL, Daemon  # noqa: E402, F401
@@ -52,6 +54,16 @@ def busy(cpu):
         process.wait()
 
 
+def read_for(clients, seconds):
+    selector, space = selectors.DefaultSelector(), bytearray(1 << 20)
+    for client in clients:
+        selector.register(client.socket, selectors.EVENT_READ)
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        for key, _ in selector.select(0.1):
+            key.fileobj.recv_into(space)
+
+
 def threads(daemon, name=None):
     found = pathlib.Path(f"/proc/{daemon.process.pid}/task").iterdir()
     return [task for task in found if name in (None, (task / "comm").read_text().strip())]
@@ -81,7 +93,7 @@ def show(name, values, unit=""):
     """Prints the median and the range, and returns the median."""
     median = statistics.median(values)
     spread = f"({min(values):.4g} to {max(values):.4g})" if len(values) > 1 else ""
-    print(f"  {name:46} {median:8.4g} {unit:10} {spread}".rstrip(), flush=True)
+    print(f"  {name:46} {median:8.5g} {unit:10} {spread}".rstrip(), flush=True)
     return median
 
 

@@ -4,8 +4,7 @@ import os
 import time
 
 import meter
-from meter import BUILD, CPU, OTHER_CPU, RUNS, judge, show
-from samples import read_for
+from meter import BUILD, CPU, OTHER_CPU, RUNS, judge, read_for, show
 
 
 def stolen(thief, rate):

@@ -5,8 +5,7 @@ import subprocess
 import time
 
 import meter
-from meter import judge, show
-from samples import read_for
+from meter import judge, read_for, show
 
 MINUTES = 10
 REQUESTS = [{}, {"rate": 5000}, {"count": 20}, {"duration": 0.05}, {"raw": True}, {"mode": "user"},

@@ -106,9 +106,9 @@ int main(int argc, char **argv)
 	uint64_t stolen = 0;
 	GThread *thief = NULL;
 
-	need(argc == 5 ? pin_to_cpu((unsigned)strtoul(argv[4], NULL, 10)) : -EINVAL, NULL);
-	rate = (uint32_t)strtoul(argv[2], NULL, 10);
-	cpu = (unsigned)strtoul(argv[3], NULL, 10);
+	need(argc == 5 ? pin_to_cpu(number_in(argv[4])) : -EINVAL, NULL);
+	rate = number_in(argv[2]);
+	cpu = number_in(argv[3]);
 	if (strcmp(argv[1], "nothing") != 0)
 		thief = g_thread_new("thief",
 				     strcmp(argv[1], "bare") == 0 ? loop_bare : loop_poller, NULL);
