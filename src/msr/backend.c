@@ -5,18 +5,32 @@
 
 #include "base/clock.h"
 
-static int add_own_code(struct dl_phdr_info *object, size_t size UNUSED, void *userdata)
-{
-	struct msr_backend *backend = userdata;
+/* Libraries lie side by side, and one range for all of them is quicker to ask about. */
+#define SAME_RANGE_GAP (UINT64_C(4) << 20)
 
+static void add_range(struct msr_backend *backend, uint64_t start, uint64_t end)
+{
+	for (size_t i = 0; i < backend->own_code_count; i++) {
+		struct address_range *range = &backend->own_code[i];
+
+		if (start < range->end + SAME_RANGE_GAP && range->start < end + SAME_RANGE_GAP) {
+			*range = (struct address_range){ MIN(start, range->start),
+							 MAX(end, range->end) };
+			return;
+		}
+	}
+	if (backend->own_code_count < MAX_OWN_RANGES)
+		backend->own_code[backend->own_code_count++] = (struct address_range){ start, end };
+}
+
+static int add_own_code(struct dl_phdr_info *object, size_t size UNUSED, void *backend)
+{
 	for (size_t i = 0; i < object->dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
 		uint64_t start = object->dlpi_addr + segment->p_vaddr;
 
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-		    backend->own_code_count < MAX_OWN_RANGES)
-			backend->own_code[backend->own_code_count++] =
-				(struct address_range){ start, start + segment->p_memsz };
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+			add_range(backend, start, start + segment->p_memsz);
 	}
 	return 0;
 }
@@ -92,11 +106,8 @@ void msr_note(struct msr_backend *backend, unsigned cpu, const char *format, ...
 
 bool msr_is_own_code(const struct msr_backend *backend, uint64_t address)
 {
-	bool found = false;
-
-	/* Most samples ask, so without a branch for each range. */
-	for (const struct address_range *range = backend->own_code;
-	     range < backend->own_code + backend->own_code_count; range++)
-		found |= address - range->start < range->end - range->start;
-	return found;
+	for (size_t i = 0; i < backend->own_code_count; i++)
+		if (address >= backend->own_code[i].start && address < backend->own_code[i].end)
+			return true;
+	return false;
 }

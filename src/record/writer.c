@@ -7,27 +7,64 @@
 
 #define PUT(out, literal) ((char *)mempcpy(out, literal, sizeof(literal) - 1))
 
+/* They stand here so that the compiler knows their lengths. */
+const char *const source_names[SOURCE_COUNT] = { "ibs-op", "ibs-fetch", "lbr", "cha", "topdown" };
+const char *const origin_names[ORIGIN_COUNT] = { NULL, "hardware", "simulated", "timer",
+						 "replayed" };
+const char *const attribution_names[ATTRIBUTION_COUNT] = { NULL, "estimated", "exact" };
+const char *const mode_names[MODE_COUNT] = { NULL, "user", "kernel", "all" };
+const char *const mem_op_names[MEM_OP_COUNT] = { NULL, "load", "store" };
+const char *const mem_level_names[LEVEL_COUNT] = {
+	NULL,   "l1",   "miss-buffer", "l2", "l3",       "peer-cache",
+	"dram", "pmem", "cxl",         "io", "uncached",
+};
+const char *const page_size_names[PAGE_COUNT] = { NULL, "4K", "16K", "2M", "1G" };
+const char *const branch_type_names[BRANCH_TYPE_COUNT] = {
+	NULL, "cond", "jump", "indirect-jump", "call", "indirect-call", "return", "other",
+};
+const char *const ibs_register_names[RAW_COUNT] = {
+	[RAW_OP_CTL] = "IBS_OP_CTL",
+	[RAW_OP_RIP] = "IBS_OP_RIP",
+	[RAW_OP_DATA] = "IBS_OP_DATA",
+	[RAW_OP_DATA2] = "IBS_OP_DATA2",
+	[RAW_OP_DATA3] = "IBS_OP_DATA3",
+	[RAW_DC_LINADDR] = "IBS_DC_LINADDR",
+	[RAW_DC_PHYSADDR] = "IBS_DC_PHYSADDR",
+	[RAW_BRANCH_TARGET] = "BP_IBSTGT_RIP",
+	[RAW_OP_DATA4] = "IBS_OP_DATA4",
+	[RAW_FETCH_CTL] = "IBS_FETCH_CTL",
+	[RAW_FETCH_LINADDR] = "IBS_FETCH_LINADDR",
+	[RAW_FETCH_PHYSADDR] = "IBS_FETCH_PHYSADDR",
+	[RAW_FETCH_EXTD_CTL] = "IC_IBS_EXTD_CTL",
+};
+
 static inline char *put_address(char *out, uint64_t value)
 {
 	return PUT(put_hex(PUT(out, "\"0x"), value), "\"");
 }
 
-/* After its key, which an absent flag takes back. Flags are too random to branch on. */
-static inline char *put_flag(char *key, char *out, enum flag flag)
+/* Without a branch, since most flags are as good as random. */
+static inline char *put_flag(char *out, enum flag flag)
 {
 	static const char texts[][8] = { [FLAG_NO] = "false", [FLAG_YES] = "true" };
 
 	memcpy(out, texts[flag], sizeof(texts[flag]));
-	return flag ? out + strlen("false") - (flag == FLAG_YES) : key;
+	return out + strlen("false") - (flag == FLAG_YES);
 }
 
-static char *put_word(char *out, const char *word)
+/* Unrolls into a copy of fixed size for each word. */
+__attribute__((always_inline)) static inline char *put_choice(char *out, const char *const *words,
+							      size_t count, size_t chosen)
 {
 	*out++ = '"';
-	while (*word)
-		*out++ = *word++;
+#pragma GCC unroll 16
+	for (size_t i = 0; i < count; i++)
+		if (i == chosen && words[i])
+			return PUT((char *)mempcpy(out, words[i], strlen(words[i])), "\"");
 	return PUT(out, "\"");
 }
+
+#define PUT_CHOICE(out, words, chosen) put_choice(out, words, G_N_ELEMENTS(words), chosen)
 
 static bool is_plain(unsigned char c)
 {
@@ -72,9 +109,9 @@ static char *put_comm(char *out, const char *comm)
 	out = sample->member.present ? put_decimal(KEY(name), sample->member.value) : out;
 #define ADDRESS(name, member) \
 	out = sample->member.present ? put_address(KEY(name), sample->member.value) : out;
-#define FLAG(name, member) out = put_flag(out, KEY(name), sample->member);
+#define FLAG(name, member) out = sample->member ? put_flag(KEY(name), sample->member) : out;
 #define WORD(name, member, words) \
-	out = sample->member ? put_word(KEY(name), (words)[sample->member]) : out;
+	out = sample->member ? PUT_CHOICE(KEY(name), words, sample->member) : out;
 
 #define DEFINE_WRITER(function, fields)                               \
 	static char *function(char *out, const struct sample *sample) \
@@ -111,11 +148,12 @@ static char *put_branches(char *start, const struct branch *branches, size_t cou
 	for (const struct branch *branch = branches; branch < branches + count; branch++) {
 		out = put_address(PUT(out, ",{\"from\":"), branch->from);
 		out = put_address(PUT(out, ",\"to\":"), branch->to);
-		out = put_flag(out, KEY("mispredicted"), branch->mispredicted);
+		if (branch->mispredicted)
+			out = put_flag(KEY("mispredicted"), branch->mispredicted);
 		if (branch->has_cycles)
 			out = put_decimal(PUT(out, ",\"cycles\":"), branch->cycles);
 		if (branch->type)
-			out = put_word(PUT(out, ",\"type\":"), branch_type_names[branch->type]);
+			out = PUT_CHOICE(KEY("type"), branch_type_names, branch->type);
 		*out++ = '}';
 	}
 	return enclose(start, out, "[]");
@@ -137,7 +175,7 @@ static char *put_raw(char *start, const struct ibs_registers *raw)
 	for (enum ibs_register which = 0; which < RAW_COUNT; which++) {
 		if (!ibs_registers_has(raw, which))
 			continue;
-		out = put_word(PUT(out, ","), ibs_register_names[which]);
+		out = PUT_CHOICE(PUT(out, ","), ibs_register_names, which);
 		out = put_address(PUT(out, ":"), raw->value[which]);
 	}
 	return enclose(start, out, "{}");
@@ -145,7 +183,7 @@ static char *put_raw(char *start, const struct ibs_registers *raw)
 
 char *sample_write_head(char *out, const struct sample *sample)
 {
-	out = put_word(PUT(out, "{\"type\":"), source_names[sample->source]);
+	out = PUT_CHOICE(PUT(out, "{\"type\":"), source_names, sample->source);
 	out = put_common(out, sample);
 	if (sample->comm)
 		out = put_comm(PUT(out, ",\"comm\":"), sample->comm);

@@ -98,6 +98,7 @@ static struct process *begin(struct processes *table, uint32_t pid, uint64_t tim
 	};
 	if (process->earlier)
 		retire(process->earlier, time);
+	table->last_found = NULL;
 	(void)g_hash_table_steal(table->newest, GUINT_TO_POINTER(pid));
 	g_hash_table_insert(table->newest, GUINT_TO_POINTER(pid), process);
 	return process;
@@ -240,14 +241,17 @@ static gboolean sweep_process(void *pid UNUSED, void *pointer, void *userdata UN
 
 void processes_sweep(struct processes *table)
 {
+	table->last_found = NULL;
 	(void)g_hash_table_foreach_remove(table->newest, sweep_process, NULL);
 	table->swept_at = table->known_until;
 }
 
 struct process *processes_find(struct processes *table, uint32_t pid, uint64_t time)
 {
-	struct process *process = find_or_discover(table, pid);
+	if (!table->last_found || table->last_found->pid != pid)
+		table->last_found = find_or_discover(table, pid);
 
+	struct process *process = table->last_found;
 	while (process && process->since > time)
 		process = process->earlier;
 	return process;

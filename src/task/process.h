@@ -38,7 +38,8 @@ struct process {
 };
 
 struct processes {
-	GHashTable *newest; /* by pid */
+	struct process *last_found; /* a CPU's samples come in runs of one process */
+	GHashTable *newest;         /* by pid */
 	struct news *news;
 	uint64_t identities;
 	uint64_t known_until; /* all news up to this time is in */
