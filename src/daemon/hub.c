@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-#define DRAIN_EVERY_NS (16 * NS_PER_MS)
+#define DRAIN_EVERY_NS (15 * NS_PER_MS)
 #define TEND_EVERY_NS  NS_PER_S
 #define TIMER_SLACK_US 1000U
 

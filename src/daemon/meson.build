@@ -1,6 +1,7 @@
 daemon_sources = files(
   'access.c',
   'admission.c',
+  'broadcast.c',
   'client.c',
   'delivery.c',
   'hub.c',

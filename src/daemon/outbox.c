@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 #define CHUNK_SIZE       (32U * 1024U)
@@ -132,4 +133,12 @@ int outbox_send(struct outbox *outbox, int fd)
 		r = send_some(outbox, fd);
 	outbox_keep_lent(outbox);
 	return MIN(r, 0);
+}
+
+/* An error shows again in the outbox_send() that follows. */
+void outbox_send_file(struct outbox *outbox, int fd, int file)
+{
+	ssize_t sent = sendfile(fd, file, &(off_t){ 0 }, outbox->lent_size);
+
+	forget(outbox, (size_t)MAX(sent, 0));
 }

@@ -9,6 +9,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
+#include "broadcast.h"
 #include "methods.h"
 
 #define MAX_CONNECTIONS          1024U
@@ -23,6 +24,7 @@ static void send_all(void *userdata)
 	struct server *server = userdata;
 	struct client *client;
 
+	broadcast(server);
 	LIST_FOREACH(client, &server->clients, link)
 		client_send(client);
 }

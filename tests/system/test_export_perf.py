@@ -6,7 +6,7 @@ import re
 
 import pytest
 from conftest import ibsctl, records
-from oracles import our_branches, our_samples, perf, perf_branches, perf_samples
+from oracles import our_branches, our_samples, perf, perf_branches, perf_samples, tool
 from recordings import ALPHA, BETA, CODE, DATA, ZEN4, access, mapping, recording, sample, simulate
 
 
@@ -251,3 +251,10 @@ def test_kernel_addresses_are_named_only_for_their_own_boot(folder):
     assert name("simulated", boot_id=boot_id) == "[unknown]"
     assert name("hardware", boot_id=boot_id) == "schedule"
     assert records(ibsctl("import", folder / "perf.data").stdout, "start")[0]["boot_id"] == boot_id
+
+
+def test_perf_converts_an_export_to_its_json(folder):
+    recording = ibsctl("--backend", "sim:zen4", "record", "--mode", "user", "--count", 20).stdout
+    ibsctl("export", "perf", "-o", folder / "perf.data", input=recording)
+    tool("perf", "data", "convert", "-i", folder / "perf.data", "--to-json", folder / "out.json")
+    assert len(json.loads((folder / "out.json").read_text())["samples"]) == 20

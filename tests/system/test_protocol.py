@@ -1,5 +1,6 @@
 """The socket, as ibsd-protocol(7) promises it to clients."""
 
+import itertools
 import json
 import os
 import socket
@@ -78,6 +79,18 @@ def test_clients_get_the_same_sample_and_each_only_its_own_extras(daemon):
         del sample["raw"]
         assert sample in plain.seen
     assert not any("raw" in sample for sample in plain.all("ibs-op"))
+
+
+def test_a_crowd_gets_the_same_bytes_however_late_it_reads(daemon):
+    clients = [daemon.connect() for _ in range(6)]
+    for client in clients:
+        client.call("subscribe", rate=2000)
+    clients[-1].until("ibs-op")
+    lines = list(itertools.islice(clients[-1].lines, 1500))
+
+    for client in clients[:-1]:
+        theirs = itertools.dropwhile(lambda line: line != lines[0], client.lines)
+        assert list(itertools.islice(theirs, len(lines))) == lines
 
 
 def test_a_slower_client_is_thinned_and_its_weights_scaled(daemon):

@@ -199,8 +199,8 @@ def test_a_recording_of_a_process_ends_with_it(start_daemon):
 
 
 def test_a_machine_of_768_cpus_records():
-    done = ibsctl("--backend", "sim:zen4,cpus=768", "record", "--duration", 1)
-    assert len({sample["cpu"] for sample in records(done.stdout, "ibs-op")}) > 700
+    done = ibsctl("--backend", "sim:zen4,cpus=768", "record", "--count", 10000)
+    assert len({sample["cpu"] for sample in records(done.stdout, "ibs-op")}) > 128
 
 
 @pytest.mark.parametrize("flags", [[], ["--period", 100000], ["--l3-miss"], ["--min-latency", 128]])

@@ -26,7 +26,9 @@ struct perf_file_header {
 
 enum perf_feature {
 	FEATURE_BUILD_ID = 2,
+	FEATURE_HOST_NAME = 3,
 	FEATURE_OS_RELEASE = 4,
+	FEATURE_PERF_VERSION = 5,
 	FEATURE_ARCH = 6,
 	FEATURE_CPU_COUNT = 7,
 	FEATURE_CPU_NAME = 8,

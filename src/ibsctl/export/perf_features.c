@@ -28,10 +28,15 @@ static void put_build_ids(GByteArray *out, const struct feature_facts *facts)
 		put_build_id(out, path, build_id);
 }
 
+/* "perf data convert" crashes on a file that lacks any of its texts. */
+static void put_blank(GByteArray *out, const struct feature_facts *facts UNUSED)
+{
+	put_string(out, "");
+}
+
 static void put_release(GByteArray *out, const struct feature_facts *facts)
 {
-	if (facts->summary->kernel)
-		put_string(out, facts->summary->kernel);
+	put_string(out, facts->summary->kernel ? facts->summary->kernel : "");
 }
 
 static void put_architecture(GByteArray *out, const struct feature_facts *facts UNUSED)
@@ -70,10 +75,7 @@ static void put_cpu_count(GByteArray *out, const struct feature_facts *facts)
 
 static void put_cpu_name(GByteArray *out, const struct feature_facts *facts)
 {
-	const char *name = json_text_at(facts->summary->processor, "name", NULL);
-
-	if (name)
-		put_string(out, name);
+	put_string(out, json_text_at(facts->summary->processor, "name", ""));
 }
 
 /* perf decodes IBS registers only if this says AMD, and applies errata by family and model. */
@@ -178,6 +180,7 @@ static void put_pmu_caps(GByteArray *out, const struct feature_facts *facts)
 /* One that writes nothing is left out. */
 static void (*const writers[FEATURE_LIMIT])(GByteArray *out, const struct feature_facts *facts) = {
 	[FEATURE_BUILD_ID] = put_build_ids,      [FEATURE_OS_RELEASE] = put_release,
+	[FEATURE_HOST_NAME] = put_blank,         [FEATURE_PERF_VERSION] = put_blank,
 	[FEATURE_ARCH] = put_architecture,       [FEATURE_CPU_COUNT] = put_cpu_count,
 	[FEATURE_CPU_NAME] = put_cpu_name,       [FEATURE_CPUID] = put_cpuid,
 	[FEATURE_EVENT_NAMES] = put_event_names, [FEATURE_NUMA_TOPOLOGY] = put_nodes,
