@@ -4,6 +4,9 @@
 #include "base/json.h"
 #include "msr/backend.h"
 
+/* Cycles run, where has_aperf is set. It is shared with cpufreq, and so never written. */
+#define MSR_APERF UINT32_C(0xe8)
+
 enum cpu_vendor {
 	VENDOR_OTHER,
 	VENDOR_AMD,

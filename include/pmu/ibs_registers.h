@@ -52,6 +52,8 @@
 #define IBS_CTL2_DISABLE       BIT64(0)     /* a unit runs only with En set and this clear */
 #define IBS_FETCH_CTL2_LATENCY BITS64(4, 1) /* threshold / 128 */
 #define IBS_LATENCY_STEP       128U
+#define IBS_MAX_LOAD_LATENCY   2048U
+#define IBS_MAX_FETCH_LATENCY  1920U
 
 #define IBS_OP_DATA_BRANCH      BIT64(37) /* "BrnRet": a retired branch, not a return */
 #define IBS_OP_DATA_RIP_INVALID BIT64(38)

@@ -22,6 +22,11 @@ char *read_text(const char *path_format, ...)
 	return text;
 }
 
+char *read_boot_id(void)
+{
+	return read_text("/proc/sys/kernel/random/boot_id");
+}
+
 int read_number(uint64_t *ret, const char *path_format, ...)
 {
 	va_list arguments;

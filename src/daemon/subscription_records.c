@@ -56,7 +56,7 @@ static json_t *wall_time(void)
 
 static void describe_host(json_t *record)
 {
-	g_autofree char *boot_id = read_text("/proc/sys/kernel/random/boot_id");
+	g_autofree char *boot_id = read_boot_id();
 	struct utsname system;
 
 	json_object_set_new(record, "time", json_count(monotonic_ns()));

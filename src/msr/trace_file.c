@@ -5,12 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "trace_line.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-DEFINE_CLEANUP(FILE *, fclose);
 
 void trace_file_free(struct trace_file *file)
 {

@@ -3,10 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "cpu/info.h"
 #include "pmu/ibs.h"
 #include "sample_note.h"
-
-#define MSR_APERF UINT32_C(0xe8) /* cycles run; shared with cpufreq, so never written */
 
 /* Counters are read on demand. This often besides, they neither wrap nor lose precision. */
 #define COUNTER_RATE 2U

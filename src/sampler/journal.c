@@ -28,7 +28,7 @@ static struct journal *locate(const char *state_dir, const struct msr_backend *b
 	journal->dir = g_strdup(real ? DEFAULT_STATE_DIR : state_dir);
 	journal->prefix = g_strdup_printf("%s/journal-%.8s", journal->dir, real ? "dev" : hash);
 	journal->lock_path = g_strdup(real ? DEFAULT_STATE_DIR "/lock" : backend->identity);
-	journal->boot_id = read_text("/proc/sys/kernel/random/boot_id");
+	journal->boot_id = read_boot_id();
 	journal->lock = -1;
 	return journal;
 }

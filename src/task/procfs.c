@@ -10,8 +10,6 @@
 
 #include "base/file.h"
 
-DEFINE_CLEANUP(FILE *, fclose);
-
 bool procfs_is_ours(void)
 {
 	g_autofree char *self = g_file_read_link("/proc/self", NULL);

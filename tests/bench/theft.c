@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "bench.h"
+#include "cpu/info.h"
 #include "pmu/ibs_registers.h"
 #include "sampler/poller.h"
 #include "sampler/window.h"
@@ -23,8 +24,7 @@
 #define SHORTEST_GAP_NS 300U
 #define LONGEST_GAP_NS  (200 * NS_PER_US)
 
-#define MSR_APERF UINT32_C(0xe8)
-#define MSR_LVT   UINT32_C(0x850)
+#define MSR_LVT UINT32_C(0x850)
 
 static unsigned cpu;
 static uint32_t rate;

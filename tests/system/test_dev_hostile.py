@@ -169,3 +169,16 @@ def test_an_idle_cpu_is_not_taken_for_one_that_never_latches(serve, start_daemon
     machine.configure("-idle")
     expect_data(client, "ibs-op")
     assert client.all("end") == []
+
+
+def test_an_isolated_cpu_is_touched_only_when_it_is_named(serve, start_daemon, disguise):
+    machine = serve("zen4,cpus=2")
+    machine.accesses()
+    prefix, _ = disguise("/sys/devices/system/cpu/isolated", "1\n")
+    client = start_daemon(machine.backend, prefix=prefix).connect()
+    client.call("subscribe", count=20)
+    client.until("end")
+    assert {access.cpu for access in machine.accesses()} == {0}
+
+    client.call("subscribe", cpus=[1], count=1)
+    assert client.until("ibs-op")["cpu"] == 1

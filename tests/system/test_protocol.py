@@ -140,6 +140,14 @@ def test_threads_run_only_for_the_cpus_that_are_wanted(daemon):
     wait_for(lambda: threads_of(daemon) == idle)
 
 
+def test_every_cpu_of_a_machine_with_768_is_sampled(start_daemon):
+    client, seen = start_daemon("sim:zen4,cpus=768").connect(), set()
+    client.call("subscribe", rate=1)
+    while len(seen) < 768:
+        seen.add(client.until("ibs-op")["cpu"])
+    assert seen == set(client.hello["cpus"])
+
+
 def test_lines_are_taken_as_people_send_them(daemon):
     client = daemon.connect()
     client.socket.sendall(b"\n" * 2000)

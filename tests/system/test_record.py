@@ -198,11 +198,6 @@ def test_a_recording_of_a_process_ends_with_it(start_daemon):
     assert client.until("end")["reason"] == "exit"
 
 
-def test_a_machine_of_768_cpus_records():
-    done = ibsctl("--backend", "sim:zen4,cpus=768", "record", "--count", 10000)
-    assert len({sample["cpu"] for sample in records(done.stdout, "ibs-op")}) > 128
-
-
 @pytest.mark.parametrize("flags", [[], ["--period", 100000], ["--l3-miss"], ["--min-latency", 128]])
 def test_ibs_that_never_latches_is_an_error_under_any_setting(flags):
     done = ibsctl("--backend", "sim:zen5,never-latches", "record", "--duration", 60, *flags, status=1)

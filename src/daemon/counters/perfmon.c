@@ -3,12 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "catalog.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-DEFINE_CLEANUP(FILE *, fclose);
 
 static int load(const char *path, json_t **ret, struct reason *why)
 {

@@ -56,7 +56,7 @@ static uint64_t text_address(void)
 
 void host_kernel_read(struct host_kernel *ret)
 {
-	g_autofree char *boot_id = read_text("/proc/sys/kernel/random/boot_id");
+	g_autofree char *boot_id = read_boot_id();
 
 	*ret = (struct host_kernel){ .text = text_address() };
 	g_strlcpy(ret->boot_id, boot_id ? boot_id : "", sizeof(ret->boot_id));

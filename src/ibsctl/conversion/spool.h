@@ -3,9 +3,8 @@
 
 #include <stdio.h>
 
+#include "base/file.h"
 #include "base/reason.h"
-
-DEFINE_CLEANUP(FILE *, fclose);
 
 int spool_open(FILE **ret, struct reason *why);
 /* Appends the rest of @from, and returns how many bytes that was. */

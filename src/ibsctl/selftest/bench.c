@@ -2,9 +2,8 @@
 
 #include <errno.h>
 
+#include "cpu/info.h"
 #include "pmu/cha.h"
-
-#define MSR_APERF UINT32_C(0xe8)
 
 void bench_upset(struct bench *bench, enum grade grade, const char *detail)
 {

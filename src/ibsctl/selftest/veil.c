@@ -2,8 +2,7 @@
 
 #include "address_banks.h"
 #include "base/clock.h"
-
-#define MSR_APERF UINT32_C(0xe8)
+#include "cpu/info.h"
 
 /* Above these, registers have flags, and copies of the bit that tells kernel from user. */
 #define PAGE_NUMBER BITS64(46, 12)

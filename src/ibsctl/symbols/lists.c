@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
+
 #define PAGE_MASK             BITS64(11, 0)
 #define LARGEST_KERNEL_SYMBOL (UINT64_C(1) << 20)
-
-DEFINE_CLEANUP(FILE *, fclose);
 
 int open_regular(const char *path)
 {

@@ -98,7 +98,7 @@ void symbols_free(struct symbols *symbols)
 
 void symbols_set_boot_id(struct symbols *symbols, const char *boot_id)
 {
-	g_autofree char *ours = boot_id ? read_text("/proc/sys/kernel/random/boot_id") : NULL;
+	g_autofree char *ours = boot_id ? read_boot_id() : NULL;
 
 	symbols->boot_id = keep_text(symbols, boot_id ? boot_id : "");
 	symbols->boot = BOOT_UNKNOWN;

@@ -3,8 +3,6 @@
 
 #include "latch.h"
 
-#define LONGEST_LATENCY 1920U
-
 static uint64_t fetch_config(const struct setting *setting, uint64_t period)
 {
 	return field_put(IBS_FETCH_CTL_MAX_CNT, period >> IBS_PERIOD_SHIFT) | IBS_FETCH_CTL_RANDOM |
@@ -65,10 +63,10 @@ static int fetch_check(const struct cpu_info *info, struct setting *setting, str
 				why, -EOPNOTSUPP,
 				"the fetch-latency filter needs an IBS with the CTL2 registers");
 		if (setting->min_latency < IBS_LATENCY_STEP ||
-		    setting->min_latency > LONGEST_LATENCY)
+		    setting->min_latency > IBS_MAX_FETCH_LATENCY)
 			return refuse(why, -EINVAL,
 				      "the least fetch latency must be from %u to %u cycles",
-				      IBS_LATENCY_STEP, LONGEST_LATENCY);
+				      IBS_LATENCY_STEP, IBS_MAX_FETCH_LATENCY);
 	}
 	return latch_check(info, &fetch_kind, setting, why);
 }

@@ -3,8 +3,6 @@
 
 #include "latch.h"
 
-#define LONGEST_LATENCY 2048U
-
 static uint64_t op_config(const struct setting *setting, uint64_t period)
 {
 	uint64_t config = field_put(IBS_OP_CTL_MAX_CNT, period >> IBS_PERIOD_SHIFT) |
@@ -80,10 +78,10 @@ static int op_check(const struct cpu_info *info, struct setting *setting, struct
 			return refuse(why, -EOPNOTSUPP,
 				      "the load-latency filter needs the IBS of Zen 5 or later");
 		if (setting->min_latency < IBS_LATENCY_STEP ||
-		    setting->min_latency > LONGEST_LATENCY)
+		    setting->min_latency > IBS_MAX_LOAD_LATENCY)
 			return refuse(why, -EINVAL,
 				      "the least load latency must be from %u to %u cycles",
-				      IBS_LATENCY_STEP, LONGEST_LATENCY);
+				      IBS_LATENCY_STEP, IBS_MAX_LOAD_LATENCY);
 		setting->l3_miss |= (info->ibs_quirks & IBS_QUIRK_LATENCY_NEEDS_L3) != 0;
 	}
 	return latch_check(info, &op_kind, setting, why);

@@ -3,9 +3,6 @@
 
 #include <errno.h>
 
-#define MAX_LOAD_LATENCY  2048U
-#define MAX_FETCH_LATENCY 1920U
-
 static const char *ibs_only_parameter(const struct setting *setting)
 {
 	if (setting->period)
@@ -32,7 +29,7 @@ static int settle_ibs(struct demand *demand, struct reason *why)
 {
 	struct setting *setting = &demand->setting;
 	bool is_op = demand->source == SOURCE_IBS_OP;
-	unsigned max_latency = is_op ? MAX_LOAD_LATENCY : MAX_FETCH_LATENCY;
+	unsigned max_latency = is_op ? IBS_MAX_LOAD_LATENCY : IBS_MAX_FETCH_LATENCY;
 
 	if (!is_op && setting->count_ops)
 		return refuse(why, -EINVAL, "count_by is for ibs-op; ibs-fetch counts fetches");
