@@ -93,7 +93,9 @@ static void feeder_drain(struct provider *provider, snapshot_sink sink, void *us
 {
 	struct feeder *feeder = CONTAINER_OF(provider, struct feeder, provider);
 
-	if (feeder->rate && feeder->stock)
+	if (!feeder->stock)
+		return;
+	if (feeder->rate)
 		feeder->owed = (monotonic_ns() - feeder->began) * feeder->rate / NS_PER_S;
 	while (feeder->fed < feeder->owed) {
 		for (unsigned i = 0; i < STOCK && feeder->fed < feeder->owed; i++)
