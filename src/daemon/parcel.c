@@ -81,7 +81,7 @@ void parcel_unpack(struct parcel *parcel, const struct provider *provider, struc
 		parcel->verdict = attribute(provider, tasks, snapshot, &parcel->sample);
 }
 
-static struct line write_line(struct batch *batch, const struct sample *sample)
+static void write_line(struct batch *batch, const struct sample *sample, struct line *ret)
 {
 	if (!batch->text)
 		batch->text = g_malloc(BATCH_SIZE + SAMPLE_LINE_MAX);
@@ -91,15 +91,15 @@ static struct line write_line(struct batch *batch, const struct sample *sample)
 	char *end = sample_write_tail(tail, sample->weight);
 
 	batch->used += (size_t)(end - text);
-	return (struct line){ text, (size_t)(tail - text), (size_t)(end - text) };
+	*ret = (struct line){ text, (size_t)(tail - text), (size_t)(end - text) };
 }
 
-static struct line write_censored(struct batch *batch, struct sample sample)
+static void write_censored(struct batch *batch, struct sample sample, struct line *ret)
 {
 	struct censored_lists room;
 
 	access_censor(&sample, &room);
-	return write_line(batch, &sample);
+	write_line(batch, &sample, ret);
 }
 
 const struct line *parcel_encode(struct parcel *parcel, unsigned variant, struct batch *batch)
@@ -114,8 +114,10 @@ const struct line *parcel_encode(struct parcel *parcel, unsigned variant, struct
 
 	sample->raw = variant & VARIANT_RAW ? raw : NULL;
 	sample->stack = variant & VARIANT_STACK ? stack : NULL;
-	parcel->lines[variant] = variant & VARIANT_CENSORED ? write_censored(batch, *sample)
-							    : write_line(batch, sample);
+	if (variant & VARIANT_CENSORED)
+		write_censored(batch, *sample, &parcel->lines[variant]);
+	else
+		write_line(batch, sample, &parcel->lines[variant]);
 	parcel->encoded |= BIT32(variant);
 	sample->raw = raw;
 	sample->stack = stack;

@@ -33,12 +33,15 @@ static inline char *put_digits(char *out, uint64_t digits, unsigned skipped)
 	return out + sizeof(text) - skipped;
 }
 
+/* The length doesn't wait for the digits, since all that follows waits for the length. */
 static inline char *put_short_decimal(char *out, uint64_t value)
 {
-	uint64_t digits = eight_digits(value);
+	static const uint32_t least[] = { 0,      10,      100,      1000,     10000,
+					  100000, 1000000, 10000000, 100000000 };
+	unsigned about = (unsigned)(64 - __builtin_clzll(value | 1)) * 1233 >>
+			 12; /* log10(2) is 1233/4096 */
 
-	/* The last digit stays, even if it is 0. */
-	return put_digits(out, digits, (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8);
+	return put_digits(out, eight_digits(value), 8 - about - (value >= least[about]));
 }
 
 static inline char *put_long_decimal(char *out, uint64_t value)
