@@ -90,6 +90,8 @@ static void tend(struct hub *hub)
 		if (has_outlived_its_process(subscription))
 			subscription_finish(subscription, "exit");
 	hub_watch_tasks(hub);
+	/* free() alone keeps the pages of a past backlog, and of the kernel's BTF, for good. */
+	(void)malloc_trim(0);
 }
 
 static void read_counters(struct hub *hub, struct subscription *subscription)

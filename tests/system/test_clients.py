@@ -131,6 +131,23 @@ def test_crowd_of_stalled_clients_costs_the_readers_nothing(start_daemon):
     print(f"the daemon's memory peaked at {peak / MIB:.0f} MiB of {bound // MIB}")
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer keeps what is freed")
+def test_memory_of_a_backlog_goes_back_while_another_client_stays(start_daemon):
+    daemon = start_daemon("sim:zen4,cpus=2")
+    stalled = [subscribe(daemon, rate=10000) for _ in range(4)]
+
+    def held():
+        return int(status_of(daemon.process.pid, "RssAnon")) * 1024
+
+    wait_for(lambda: held() > 16 * MIB)
+    # It comes last, so that what it allocates lies above the backlog and pins the heap's top.
+    stayer = subscribe(daemon, source="ibs-fetch", rate=10)
+    for client in stalled:
+        client.close()
+    wait_for(lambda: held() < 4 * MIB)
+    assert len(stayer.call("status")["subscriptions"]) == 1
+
+
 def test_lost_records_count_exactly_what_a_reader_got_meanwhile(start_daemon):
     daemon = start_daemon("sim:zen4,cpus=2")
     witness = subscribe(daemon, rate=10000, raw=True)
