@@ -1,6 +1,7 @@
 /*
  * What the switch log adds to a context switch, beside an empty program, while two processes on one
- * CPU pass a byte to and fro. The three cases take turns, so that a change of load hits all alike.
+ * CPU pass a byte to and fro. A virtual machine's speed drifts by more than that within a tenth of
+ * a second, so each short measurement is set against one taken right after the program is detached.
  */
 #include <bpf/libbpf.h>
 #include <sched.h>
@@ -11,9 +12,9 @@
 #include "base/clock.h"
 #include "task/switch_log.h"
 
-#define ROUNDS       101U
-#define BURSTS       40U
-#define BURST_LENGTH 50U
+#define ROUNDS       601U
+#define BURSTS       12U
+#define BURST_LENGTH 25U
 
 static int ping[2], pong[2];
 
@@ -67,25 +68,28 @@ static double ns_per_switch(void)
 	return quartile(bursts, BURSTS, 0); /* other load only ever adds */
 }
 
-static double with_empty(struct bpf_object *object)
+static double added_by(struct bpf_object *object, const char *name)
 {
-	struct bpf_link *link = bpf_program__attach(bpf_object__next_program(object, NULL));
+	struct bpf_link *link = bpf_program__attach(bpf_object__find_program_by_name(object, name));
 
-	need(link, "can't attach the empty program");
+	need(link, "can't attach a program");
 
 	double ns = ns_per_switch();
 	(void)bpf_link__destroy(link);
-	return ns;
+	return ns - ns_per_switch();
 }
 
-static double with_log(const struct cpuset *cpus)
+static double added_by_log(const struct cpuset *cpus)
 {
-	CLEANUP(switch_log_free) struct switch_log *log = NULL;
+	struct switch_log *log;
 	struct reason why;
 
 	need(switch_log_open(&log, &why) == 0, why.text);
 	switch_log_watch(log, cpus);
-	return ns_per_switch();
+
+	double ns = ns_per_switch();
+	switch_log_free(log);
+	return ns - ns_per_switch();
 }
 
 static double print_row(const char *name, double *values)
@@ -100,7 +104,7 @@ static double print_row(const char *name, double *values)
 int main(void)
 {
 	struct bpf_object *empty = bpf_object__open(EMPTY_OBJECT);
-	double bare[ROUNDS], baseline[ROUNDS], ours[ROUNDS];
+	double bare[ROUNDS], baseline[ROUNDS], timed[ROUNDS], ours[ROUNDS];
 	unsigned cpu = (unsigned)sched_getcpu();
 	struct cpuset cpus = { 0 };
 
@@ -111,8 +115,9 @@ int main(void)
 
 	for (size_t i = 0; i < ROUNDS; i++) {
 		bare[i] = ns_per_switch();
-		baseline[i] = with_empty(empty) - bare[i];
-		ours[i] = with_log(&cpus) - bare[i];
+		baseline[i] = added_by(empty, "ignore_switch");
+		timed[i] = added_by(empty, "read_clock");
+		ours[i] = added_by_log(&cpus);
 	}
 	(void)close(ping[1]);
 	(void)wait(NULL);
@@ -120,6 +125,7 @@ int main(void)
 
 	(void)print_row("a context switch", bare);
 	double least = print_row("an empty program adds", baseline);
+	(void)print_row("with the clock read", timed);
 	printf("ratio %.2f\n", print_row("the switch log adds", ours) / least);
 	return EXIT_SUCCESS;
 }
