@@ -23,9 +23,6 @@ if not md2man.found()
 endif
 
 foreach page : pages
-  if not import('fs').exists(page + '.md')
-    continue
-  endif
   custom_target(page,
     input: page + '.md',
     output: page,

@@ -23,6 +23,12 @@ def test_no_row_of_a_table_is_split(roff):
     assert not re.findall(r".*\nT}\n\t", roff), "only a row's last cell may be this long"
 
 
+def test_no_line_of_text_is_taken_for_a_request(roff):
+    """roff drops a line that starts with a dot or a quote, unless it is a request that it knows."""
+    request = r"\.(?:nh|TH|SH|SS|PP|IP|TP|RS|RE|TS|TE|nf|fi|br|EX|EE)\b"
+    assert not re.findall(rf"^(?!{request})[.'].*", roff, re.M)
+
+
 def test_lines_fit_a_terminal(roff):
     if not shutil.which("man"):
         pytest.skip("needs man")
