@@ -145,7 +145,7 @@ static int explain_open(struct dev *dev, unsigned cpu, int error, struct reason 
 			"char-cpu/msr; grant both",
 			dev->dir);
 	default:
-		return refuse(why, error, "can't open %s/N/msr: %s", dev->dir, g_strerror(-error));
+		return refuse(why, error, "can't open %s/N/msr: %s", dev->dir, strerror(-error));
 	}
 }
 

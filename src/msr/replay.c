@@ -103,7 +103,7 @@ static int replay_gate(struct msr_backend *backend, unsigned cpu, enum msr_risk 
 		return 0;
 
 	int r = play(backend, (struct trace_event){ TRACE_GATE, cpu, .key = risk }, NULL);
-	return r < 0 ? refuse(why, r, "the traced host refused: %s", g_strerror(-r)) : 0;
+	return r < 0 ? refuse(why, r, "the traced host refused: %s", strerror(-r)) : 0;
 }
 
 static void replay_note(struct msr_backend *backend, unsigned cpu, const char *text)

@@ -143,7 +143,7 @@ static int trace_health(struct msr_backend *backend, struct reason *why)
 
 	if (r < 0)
 		return refuse(why, -EIO, "can't write the trace %s: %s; what it holds still reads",
-			      trace->path, g_strerror(-r));
+			      trace->path, strerror(-r));
 	return msr_health(trace->inner, why);
 }
 
@@ -196,8 +196,7 @@ int msr_trace_open(struct msr_backend *inner, const char *path, struct msr_backe
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
 	if (fd < 0)
-		return refuse(why, -errno, "can't create the trace %s: %s", path,
-			      g_strerror(errno));
+		return refuse(why, -errno, "can't create the trace %s: %s", path, strerror(errno));
 
 	struct trace *trace = g_new(struct trace, 1);
 	*trace = (struct trace){

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/clock.h"
 
@@ -72,7 +73,7 @@ int unit_explain(const struct unit *unit, int error, struct reason *why)
 		return refuse(why, error, "hotplug or a resume has unmasked its IBS interrupt");
 	default:
 		return refuse(why, error, "access to register 0x%" PRIx32 " failed: %s",
-			      unit->failed_reg, g_strerror(-error));
+			      unit->failed_reg, strerror(-error));
 	}
 }
 

@@ -55,7 +55,7 @@ int journal_open(const char *state_dir, const struct msr_backend *backend, struc
 		return refuse(why, -EIO, "the journal needs the kernel's boot id; mount /proc");
 	if (g_mkdir_with_parents(journal->dir, 0755) < 0 || access(journal->dir, W_OK) < 0)
 		return refuse(why, -errno, "can't keep a journal in %s: %s; run as root",
-			      journal->dir, g_strerror(errno));
+			      journal->dir, strerror(errno));
 
 	int r = take_lock(journal, backend->origin == ORIGIN_HARDWARE ? O_CREAT : 0, LOCK_EX);
 	if (r == -EWOULDBLOCK)
@@ -64,7 +64,7 @@ int journal_open(const char *state_dir, const struct msr_backend *backend, struc
 			      "leaving out --backend, or stop it",
 			      backend->identity);
 	if (r < 0)
-		return refuse(why, r, "can't lock %s: %s", journal->lock_path, g_strerror(-r));
+		return refuse(why, r, "can't lock %s: %s", journal->lock_path, strerror(-r));
 	*ret = g_steal_pointer(&journal);
 	return 0;
 }
@@ -107,7 +107,7 @@ int journal_store(const struct journal *journal, unsigned cpu, const struct jour
 	else if (unlink(path) < 0 && errno != ENOENT)
 		r = -errno;
 	if (r < 0)
-		return refuse(why, -EIO, "can't write the journal %s: %s", path, g_strerror(-r));
+		return refuse(why, -EIO, "can't write the journal %s: %s", path, strerror(-r));
 	return 0;
 }
 

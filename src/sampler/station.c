@@ -1,6 +1,7 @@
 #include "sampler/station.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "channel.h"
 #include "claims.h"
@@ -73,7 +74,7 @@ static int identify(struct station *station, struct reason *why)
 				    : cpu_info_read(station->backend, station->cpu, &station->info);
 
 	station->identified = r == 0;
-	return r < 0 ? refuse(why, r, "can't read its CPUID: %s", g_strerror(-r)) : 0;
+	return r < 0 ? refuse(why, r, "can't read its CPUID: %s", strerror(-r)) : 0;
 }
 
 static void read_clock(struct station *station)

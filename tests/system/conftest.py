@@ -123,6 +123,7 @@ def start_daemon(folder):
     for daemon in started:
         if daemon.process.poll() is None:
             daemon.stop()
+        assert "Sanitizer" not in daemon.log.read_text(), daemon.log.read_text()
 
 
 @pytest.fixture

@@ -14,13 +14,15 @@ def after_mount(*arguments):
     """A prefix under which a command, and nothing else, sees the result of this mount."""
     prefix = ["unshare", "--mount", "sh", "-c", f'mount {" ".join(arguments)} && exec "$@"', "sh"]
     if subprocess.run([*prefix, "true"], check=False).returncode != 0:
-        pytest.skip("needs a mount namespace")
+        pytest.skip(f"needs a mount namespace, and {arguments[-1]}")
     return prefix
 
 
 def with_file(folder, path, text):
-    (folder / "stand-in").write_text(text)
-    return after_mount("--bind", str(folder / "stand-in"), path)
+    """The command sees `text` at `path`. To change it, write to the file of that name in `folder`."""
+    stand_in = folder / os.path.basename(path)
+    stand_in.write_text(text)
+    return after_mount("--bind", str(stand_in), path)
 
 
 @contextlib.contextmanager

@@ -1,30 +1,12 @@
 """Each trouble costs only the source or the CPU concerned, and has its own message."""
 
 import os
-import subprocess
 
 import pytest
 from conftest import ibsctl, wait_for
+from host import with_file
 from msrfs import serve
 from streams import ask, expect, expect_data, expect_pause, expect_resumption, subscribe
-
-
-@pytest.fixture
-def disguise(folder):
-    """Gives the prefix of a command that sees another text in a file of /proc or /sys, and a file
-    through which to change that text. Only the command's own mount namespace is affected."""
-    if subprocess.call(["unshare", "--mount", "true"], stderr=subprocess.DEVNULL) != 0:
-        pytest.skip("needs a mount namespace")
-
-    def make(path, text):
-        if not os.path.exists(path):
-            pytest.skip(f"needs {path}")
-        stand_in = folder / os.path.basename(path)
-        stand_in.write_text(text)
-        script = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
-        return ["unshare", "--mount", "sh", "-c", script, "-", stand_in, path], stand_in
-
-    return make
 
 
 @pytest.mark.parametrize(
@@ -94,10 +76,10 @@ def test_trouble_on_one_cpu_is_named_and_spares_the_others(serve, start_daemon):
     assert machine.counters(1)["writes"] == 0
 
 
-def test_a_cpu_outside_the_cpuset_is_never_touched(serve, start_daemon, disguise):
+def test_a_cpu_outside_the_cpuset_is_never_touched(serve, start_daemon, folder):
     # To a thread, a CPU that is present but can't be pinned to is what a cpuset makes of it.
     outside = os.sysconf("SC_NPROCESSORS_CONF")
-    prefix, _ = disguise("/sys/devices/system/cpu/present", f"0-{outside}\n")
+    prefix = with_file(folder, "/sys/devices/system/cpu/present", f"0-{outside}\n")
     machine = serve(f"zen4,cpus={outside + 1}")
     client = start_daemon(machine.backend, prefix=prefix).connect()
     answer = ask(client, "ibs-op", cpus=[0, outside])
@@ -109,8 +91,8 @@ def test_a_cpu_outside_the_cpuset_is_never_touched(serve, start_daemon, disguise
     assert machine.counters(outside)["accesses"] == 0
 
 
-def test_a_kernel_that_panics_on_taint_gets_no_write(serve, start_daemon, disguise):
-    prefix, _ = disguise("/proc/cmdline", "quiet panic_on_taint=0x24,nousertaint\n")
+def test_a_kernel_that_panics_on_taint_gets_no_write(serve, start_daemon, folder):
+    prefix = with_file(folder, "/proc/cmdline", "quiet panic_on_taint=0x24,nousertaint\n")
     machine = serve("zen4,cpus=2")
     client = start_daemon(machine.backend, prefix=prefix).connect()
     for source in ("ibs-op", "lbr"):
@@ -118,8 +100,9 @@ def test_a_kernel_that_panics_on_taint_gets_no_write(serve, start_daemon, disgui
     assert machine.counters()["writes"] == 0
 
 
-def test_ibs_alone_is_given_back_while_an_unknown_nmi_would_panic(serve, start_daemon, disguise):
-    prefix, switch = disguise("/proc/sys/kernel/unknown_nmi_panic", "1\n")
+def test_ibs_alone_is_given_back_while_an_unknown_nmi_would_panic(serve, start_daemon, folder):
+    prefix = with_file(folder, "/proc/sys/kernel/unknown_nmi_panic", "1\n")
+    switch = folder / "unknown_nmi_panic"
     machine = serve("zen4,cpus=2")
     daemon = start_daemon(machine.backend, prefix=prefix)
     client, branches = daemon.connect(), daemon.connect()
@@ -171,11 +154,18 @@ def test_an_idle_cpu_is_not_taken_for_one_that_never_latches(serve, start_daemon
     assert client.all("end") == []
 
 
-def test_an_isolated_cpu_is_touched_only_when_it_is_named(serve, start_daemon, disguise):
-    machine = serve("zen4,cpus=2")
+@pytest.mark.parametrize("model, has_lbr", [("zen2", False), ("zen4", True)])
+def test_an_isolated_cpu_is_polled_only_when_it_is_named(
+    serve, start_daemon, folder, model, has_lbr
+):
+    machine = serve(f"{model},cpus=2")
     machine.accesses()
-    prefix, _ = disguise("/sys/devices/system/cpu/isolated", "1\n")
+    prefix = with_file(folder, "/sys/devices/system/cpu/isolated", "1\n")
     client = start_daemon(machine.backend, prefix=prefix).connect()
+    # LBR is on for all CPUs or for none, so each is asked once.
+    writes = {access.write for access in machine.accesses() if access.cpu == 1}
+    assert writes == ({False} if has_lbr else set())
+
     client.call("subscribe", count=20)
     client.until("end")
     assert {access.cpu for access in machine.accesses()} == {0}
