@@ -57,7 +57,7 @@ static const char *cause_of(int error)
 		return "its buffer passes the limit on locked memory; raise \"ulimit -l\" or "
 		       "kernel.perf_event_mlock_kb";
 	default:
-		return g_strerror(-error);
+		return strerror(-error);
 	}
 }
 
