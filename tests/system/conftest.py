@@ -123,7 +123,8 @@ def start_daemon(folder):
     for daemon in started:
         if daemon.process.poll() is None:
             daemon.stop()
-        assert "Sanitizer" not in daemon.log.read_text(), daemon.log.read_text()
+    for log in {daemon.log.read_text() for daemon in started}:
+        assert "Sanitizer" not in log, log
 
 
 @pytest.fixture
