@@ -10,6 +10,8 @@
 #include "base/file.h"
 #include "journal_format.h"
 
+#define DRAFT_SUFFIX ".new"
+
 struct journal {
 	char *dir;
 	char *prefix; /* of its files: those of other registers in the same folder are not ours */
@@ -46,6 +48,17 @@ static int take_lock(struct journal *journal, int flags, int operation)
 	return 0;
 }
 
+/* A kill can leave one. The file that it was to replace still covers every write that was made. */
+static void discard_drafts(const struct journal *journal, const struct cpuset *cpus)
+{
+	CPUSET_FOREACH(cpu, cpus) {
+		g_autofree char *path = path_of(journal, cpu);
+		g_autofree char *draft = g_strconcat(path, DRAFT_SUFFIX, NULL);
+
+		(void)unlink(draft);
+	}
+}
+
 int journal_open(const char *state_dir, const struct msr_backend *backend, struct journal **ret,
 		 struct reason *why)
 {
@@ -65,6 +78,7 @@ int journal_open(const char *state_dir, const struct msr_backend *backend, struc
 			      backend->identity);
 	if (r < 0)
 		return refuse(why, r, "can't lock %s: %s", journal->lock_path, strerror(-r));
+	discard_drafts(journal, &backend->cpus);
 	*ret = g_steal_pointer(&journal);
 	return 0;
 }
@@ -83,7 +97,7 @@ void journal_free(struct journal *journal)
 
 static int replace(const char *path, const GString *text)
 {
-	g_autofree char *draft = g_strconcat(path, ".new", NULL);
+	g_autofree char *draft = g_strconcat(path, DRAFT_SUFFIX, NULL);
 	CLEANUP(close)
 	int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 	int r = fd < 0 ? -errno : write_all(fd, text->str, text->len);

@@ -3,6 +3,7 @@
 import itertools
 import signal
 import subprocess
+import time
 
 import pytest
 from crashes import crash, journals, restore, restore_command
@@ -55,6 +56,13 @@ def survives_first_polls(machine, daemon, sources):
     return machine.counters()["sprung"] == sprung
 
 
+def await_the_stoppers_first_rounds(machine):
+    """They come at once, whatever the rate. A ring that one has frozen takes a write less to stop."""
+    writes = None
+    while writes != (writes := machine.counters()["writes"]):
+        time.sleep(0.1)
+
+
 # A session is cut in two, since the number of polls in its middle depends on the machine's load.
 
 
@@ -79,6 +87,8 @@ def test_a_kill_at_every_write_of_the_stop(serve, start_daemon, spec, sources):
         client = daemon.connect()
         for source in sources:
             subscribe(client, source, cpus=[1], **slowly(source))
+        if "lbr" in sources:
+            await_the_stoppers_first_rounds(machine)
         machine.kill_at_write(nth)
         daemon.process.terminate()
         if daemon.process.wait(30) == 0:
@@ -97,6 +107,19 @@ def test_a_kill_between_the_journal_and_the_first_write_of_a_second_unit(serve, 
     machine.kill_at_write(1, lands=False, register=0xC0011030)
     client.socket.sendall(b'{"method":"subscribe","parameters":{"source":"ibs-fetch"}}\n')
     assert recover_from_kill(machine, daemon, 1)
+
+
+def test_the_draft_of_a_journal_goes_with_the_restore_or_the_next_start(serve, start_daemon):
+    machine = serve("zen4,cpus=2")
+    daemon = crash(machine, start_daemon)
+    draft = journals(daemon)[-1].with_suffix(".json.new")
+    draft.write_text('{"vers')
+    recover_from_kill(machine, daemon, 0)
+
+    # With no journal beside it there is nothing to undo, and the restore takes no lock.
+    draft.write_text('{"vers')
+    start_daemon(machine.backend).connect()
+    assert journals(daemon) == []
 
 
 @pytest.mark.parametrize(
