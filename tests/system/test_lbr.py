@@ -108,7 +108,8 @@ def test_the_pollers_own_branches_enter_the_ring_and_reach_no_client(serve, star
 @pytest.mark.parametrize("model", MODELS)
 def test_a_ring_with_only_the_pollers_branches_is_counted_as_self(start_daemon, model):
     daemon = start_daemon(f"sim:{model},cpus=2,idle=1")
-    client = take(daemon, count=200)
+    # Deep sleep empties an Intel ring, so only one window in fifty still holds them.
+    client = take(daemon, count=1500)
     ours = own_code(daemon)
 
     assert client.all("end")[0]["self"] > 0
