@@ -137,6 +137,7 @@ struct coverage_interval coverage_meter_account(struct coverage_meter *meter, do
 {
 	const struct coverage_weights *weights = &meter->weights;
 	double wanted = (double)weights->wanted, delivered = (double)weights->delivered;
+	uint64_t burst_ns = weights->in_bursts;
 
 	meter->share = ratio(wanted, wanted + (double)weights->unwanted, meter->share);
 	meter->wanted_part = coverage_meter_wanted_part(meter);
@@ -164,6 +165,7 @@ struct coverage_interval coverage_meter_account(struct coverage_meter *meter, do
 	return (struct coverage_interval){
 		.cpu_ns = unsent(&meter->sent_cpu_ns, cpu_ns),
 		.sampled_ns = unsent(&meter->sent_sampled_ns, sampled_ns),
+		.burst_ns = burst_ns,
 	};
 }
 

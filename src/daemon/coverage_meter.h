@@ -8,9 +8,10 @@
 
 /* Sums of weights since the last interval, of the samples that the account takes in. */
 struct coverage_weights {
-	uint64_t unwanted; /* of other modes, or of other tasks in the account of whole CPUs */
-	uint64_t wanted;   /* delivered or not */
-	int64_t delivered; /* less those of an earlier interval that were dropped after all */
+	uint64_t unwanted;  /* of other modes, or of other tasks in the account of whole CPUs */
+	uint64_t wanted;    /* delivered or not */
+	int64_t delivered;  /* less those of an earlier interval that were dropped after all */
+	uint64_t in_bursts; /* of the delivered; see thread_bursts.h */
 	/* Numbers of samples: of any task, the wanted of those, and lost before we saw them. */
 	uint64_t seen, wanted_samples, lost;
 };
@@ -56,7 +57,7 @@ void coverage_meter_follow(struct coverage_meter *meter, uint64_t now);
 double coverage_meter_wanted_part(const struct coverage_meter *meter);
 
 struct coverage_interval {
-	uint64_t length_ns, cpu_ns, sampled_ns;
+	uint64_t length_ns, cpu_ns, sampled_ns, burst_ns;
 };
 
 /* Ends the interval, after a drain. */

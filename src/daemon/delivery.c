@@ -209,6 +209,15 @@ static void weigh(struct coverage_meter *coverage, enum relevance relevance, uin
 		coverage->weights.unwanted += weight;
 }
 
+/* Returns whether the sample is of a short burst, as thread_bursts.h describes. */
+static bool tally_thread(struct subscription *subscription, const struct outgoing_sample *outgoing)
+{
+	return subscription->coverage && source_of(outgoing->sample.source)->by_timer &&
+	       task_filter_owns(&subscription->filter, &outgoing->task) &&
+	       thread_bursts_add_sample(&subscription->thread_bursts, outgoing->task.tid,
+					outgoing->sample.weight.value);
+}
+
 /* Each latched sample ends in exactly one of the counts samples, lost, filtered and self. */
 static void offer(struct delivery *delivery, struct subscription *subscription,
 		  struct outgoing_sample *outgoing, struct held_sample **held)
@@ -217,12 +226,9 @@ static void offer(struct delivery *delivery, struct subscription *subscription,
 					   ? SAMPLE_OF_OTHERS
 					   : relevance_of(subscription, outgoing);
 	bool kept = relevance == SAMPLE_WANTED && survives_thinning(subscription, outgoing);
+	bool in_burst = relevance >= SAMPLE_UNWANTED && tally_thread(subscription, outgoing);
 	uint64_t weight = outgoing->sample.weight.value;
 
-	if (subscription->may_follow_threads && relevance >= SAMPLE_UNWANTED &&
-	    task_filter_owns(&subscription->filter, &outgoing->task))
-		missed_threads_add_sample(&subscription->missed_threads, outgoing->task.tid,
-					  weight);
 	if (relevance == SAMPLE_WANTED)
 		weight = kept ? weight_for(subscription, outgoing) : 0;
 	if (subscription->coverage)
@@ -233,8 +239,10 @@ static void offer(struct delivery *delivery, struct subscription *subscription,
 	} else if (!outbox_has_room(subscription->outbox)) {
 		subscription_drop(subscription, (unsigned)outgoing->sample.cpu.value, 1);
 	} else {
-		if (subscription->coverage)
+		if (subscription->coverage) {
 			subscription->coverage->weights.delivered += (int64_t)weight;
+			subscription->coverage->weights.in_bursts += in_burst ? weight : 0;
+		}
 		accept_sample(delivery, subscription, outgoing, held);
 	}
 }

@@ -11,7 +11,6 @@ daemon_sources = files(
   'hardware.c',
   'held_sample.c',
   'methods.c',
-  'missed_threads.c',
   'outbox.c',
   'outgoing_sample.c',
   'parameter.c',
@@ -27,6 +26,7 @@ daemon_sources = files(
   'subscription_records.c',
   'subscriptions.c',
   'task_watch.c',
+  'thread_bursts.c',
 )
 daemon_needs = [task_part, unwind_part, sim_part, dependency('libsystemd'), dependency('libcap')]
 

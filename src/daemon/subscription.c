@@ -62,7 +62,7 @@ void subscription_free(struct subscription *subscription)
 	counted_tasks_clear(&subscription->counted_tasks);
 	g_queue_clear_full(&subscription->held, (GDestroyNotify)held_sample_unref);
 	sent_maps_clear(&subscription->sent_maps);
-	missed_threads_clear(&subscription->missed_threads);
+	thread_bursts_clear(&subscription->thread_bursts);
 	json_decref(subscription->parameters);
 	g_free(subscription->cpu_status);
 	g_free(subscription);
@@ -243,9 +243,9 @@ void subscription_start_coverage(struct subscription *subscription)
 		cpuset_unite(&asked, &subscription->left_out);
 	}
 	/* A thread's timer slows it, and fires on any CPU, so it is only for those asked for. */
-	subscription->may_follow_threads =
-		source_of(sampled->source)->by_timer && request->pids.count && !sampled->threads &&
-		!request->cpus_named && cpuset_count(&subscription->left_out) == 0;
+	subscription->thread_bursts.may_add_timers = request->pids.count && !sampled->threads &&
+						     !request->cpus_named &&
+						     cpuset_count(&subscription->left_out) == 0;
 	subscription->coverage = coverage_meter_new(&(struct coverage_rules){
 		.filter = &subscription->filter,
 		.cpus = &asked,
@@ -267,7 +267,7 @@ void subscription_follow_missed_threads(struct subscription *subscription)
 							       : MOST_FOLLOWED_THREADS,
 	};
 
-	while ((thread.tid = missed_threads_next(&subscription->missed_threads)))
+	while ((thread.tid = thread_bursts_next_missed(&subscription->thread_bursts)))
 		provider->ops->follow_thread(provider, &subscription->source_request, &thread);
 }
 

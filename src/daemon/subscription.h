@@ -10,9 +10,9 @@
 #include "counted_tasks.h"
 #include "coverage_meter.h"
 #include "held_sample.h"
-#include "missed_threads.h"
 #include "sent_maps.h"
 #include "sources/counters.h"
+#include "thread_bursts.h"
 
 struct cpu_status {
 	uint64_t lost;   /* and not yet reported */
@@ -34,11 +34,11 @@ struct subscription {
 	struct subscription_counts counts;
 	const char *ending; /* the reason of the end record, once it is known */
 	unsigned variant;
-	bool has_filter, owes_lost, may_follow_threads;
+	bool has_filter, owes_lost;
 	struct coverage_meter *coverage; /* NULL where the samples are not of this host's time */
 	GQueue held; /* struct held_sample, oldest first; they are in counts.samples */
 	struct sent_maps sent_maps;
-	struct missed_threads missed_threads;
+	struct thread_bursts thread_bursts;
 	struct task_filter filter;
 	struct request request;
 	struct source_request source_request;

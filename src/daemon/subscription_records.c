@@ -265,12 +265,13 @@ void subscription_send_coverage(struct subscription *subscription)
 
 	struct coverage_interval interval = coverage_meter_advance(subscription->coverage, now);
 	outbox_put(subscription->outbox,
-		   json_pack("{ss so ss so so so so}", "type", "coverage", "subscription",
+		   json_pack("{ss so ss so so so so so*}", "type", "coverage", "subscription",
 			     json_count(subscription->id), "source",
 			     source_names[subscription->request.source], "time", json_count(now),
 			     "interval_ns", json_count(interval.length_ns), "cpu_time",
 			     json_count(interval.cpu_ns), "sampled_time",
-			     json_count(interval.sampled_ns)));
+			     json_count(interval.sampled_ns), "burst_time",
+			     interval.burst_ns ? json_count(interval.burst_ns) : NULL));
 }
 
 void subscription_send_end(struct subscription *subscription)

@@ -20,6 +20,7 @@ from test_isolation import act_at_random
 
 SOURCES = sorted((pathlib.Path(__file__).resolve().parents[2] / "src/sim").glob("*.c"))
 RATE = 4000
+WORK_US = 10
 
 
 @contextlib.contextmanager
@@ -60,6 +61,16 @@ def shares_by_perf(path, mode):
     return {name: count / sum(counts.values()) for name, count in counts.items()}
 
 
+def shares_by_ibsd(path):
+    """Also returns the coverage."""
+    report = json.loads(meter.output_of(IBSCTL, "report", "functions", "--json", "--limit", "all",
+                                        "-i", path))
+    shares = collections.Counter()
+    for row in report["rows"]:
+        shares[pathlib.Path(row["object"]).name] += row["share"]
+    return shares, report["coverage"]
+
+
 def compare(host, script, member):
     """Both profile one run. The outer one, ibsd, leaves out perf's own process."""
     identity, mode = (AS_MEMBER, "user") if member else ({}, "all")
@@ -75,15 +86,11 @@ def compare(host, script, member):
     perf = f'"pid":{json.loads(lines[1])["parameters"]["pid"]},'
     kept = [line for line in lines if perf not in line or '"ip":' not in line]
     pathlib.Path(f"{name}.kept").write_text("".join(kept))
-    report = json.loads(meter.output_of(IBSCTL, "report", "functions", "--json", "--limit", "all",
-                                        "-i", f"{name}.kept"))
-    ours = collections.Counter()
-    for row in report["rows"]:
-        ours[pathlib.Path(row["object"]).name] += row["share"]
+    ours, coverage = shares_by_ibsd(f"{name}.kept")
     theirs = shares_by_perf(name, mode)
     gap = max(abs(ours[key] - theirs.get(key, 0)) for key in {*ours, *theirs})
     maps = sum(len(line) for line in lines if line.startswith('{"type":"map"'))
-    return 100 * gap, 100 * report["coverage"], 100 * maps / sum(map(len, lines))
+    return 100 * gap, 100 * coverage, 100 * maps / sum(map(len, lines))
 
 
 def coverage_alone(host, script, member):
@@ -106,6 +113,45 @@ def agreement():
                      [coverage_alone(host, script, who == "member")], "%")
                 show(f"{name}, {who}: maps, of the bytes", [maps], "%")
                 judge("2 points, 95% and half", gap <= 2 and coverage > 95 and maps < 50)
+
+
+def turns_and_time(pid):
+    """A relay reads once in each turn."""
+    reads = re.search(r"syscr: (\d+)", pathlib.Path(f"/proc/{pid}/io").read_text())[1]
+    return int(reads), int(pathlib.Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+
+
+def sample_with_ibsd(host, pid):
+    path = host.folder / "bursts.jsonl"
+    host.record("--source", "clock", "--rate", RATE, "--no-names", "--pid", pid, "--duration", 2,
+                "-o", path)
+    return shares_by_ibsd(path)[0]
+
+
+def sample_with_perf(host, pid):
+    path = host.folder / "bursts.data"
+    meter.output_of("perf", "record", "-qNB", "-e", "cpu-clock", "-F", RATE, "-p", pid, "-o", path,
+                    "--", "sleep", 2)
+    return shares_by_perf(path, "all")
+
+
+def share_of_work(host, sample):
+    """As sampled, and in truth. The work is a loop that reads the clock in the vDSO."""
+    relay = host.start(host.workload, "twins", WORK_US)
+    before = turns_and_time(relay.pid)
+    shares = sample(host, relay.pid)
+    turns, ns = (now - then for now, then in zip(turns_and_time(relay.pid), before))
+    relay.kill()
+    return shares.get("workload", 0) + shares.get("[vdso]", 0), turns * WORK_US * 1000 / ns
+
+
+def bursts():
+    """How far a timer is from the truth, on a thread that works for 10 µs between two sleeps"""
+    with shared_daemon() as host:
+        for who, sample in ("ibsd", sample_with_ibsd), ("perf", sample_with_perf):
+            runs = [share_of_work(host, sample) for _ in range(meter.RUNS)]
+            show(f"{who}: the work's true share", [100 * true for _, true in runs], "%")
+            show(f"{who}: error", [100 * (found - true) for found, true in runs], "points")
 
 
 def answer_times(client, seconds):

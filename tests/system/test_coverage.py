@@ -59,6 +59,15 @@ def test_a_task_that_wakes_an_idle_cpu_for_microseconds_is_covered(shared_host, 
     assert max(r["sampled_time"] / r["cpu_time"] for r in seconds) > 0.93
 
 
+@pytest.mark.parametrize("scope", [[], ["--cpu", CPU]], ids=["pid", "cpu"])
+@pytest.mark.parametrize("work, warned", [(["twins", 2], True), (["twins", 1000], False)])
+def test_threads_that_run_for_microseconds_get_a_warning(shared_host, scope, work, warned):
+    host = shared_host()
+    process = host.start(*ON_CPU, host.workload, *work)
+    recording = host.record("--source", "clock", "--duration", 0.5, *scope or ["--pid", process.pid])
+    assert ("only microseconds" in " ".join(report_of(recording)["notes"])) == warned
+
+
 def test_cpu_time_still_counts_after_an_exec_that_gains_privilege(shared_host):
     host = shared_host()
     script = f"read go; exec {host.setuid_workload()} spin 1500 wait -"

@@ -46,6 +46,11 @@ def test_coverage_is_the_ratio_of_the_sums():
     ]
 
 
+def test_coverage_just_short_of_good_is_not_rounded_up_to_it():
+    (note,) = notes(whole([sample(ALPHA), coverage(1, 1, 0.9499)]))
+    assert note.startswith("Coverage is only 94.9%")
+
+
 def test_a_run_of_a_few_samples_is_told_to_be_too_short():
     (note,) = notes(whole([sample(ALPHA), coverage(1, 0.002, 0.001)]))
     assert note.startswith("There was only 2.0 ms of CPU time to sample, and coverage is 50.0%")
@@ -56,6 +61,13 @@ def test_good_coverage_is_shown_without_a_warning_and_never_exceeds_one():
     assert report("functions", text)["coverage"] == 1 and notes(text) == []
     assert "0 lost, coverage 100.0%" in ibsctl("report", "functions", input=text).stdout
     assert "coverage is 100.0%" in ibsctl("export", "folded", input=text).stderr
+
+
+@pytest.mark.parametrize("bursts, share", [(0.05, None), (0.5, "50%"), (7, "100%")])
+def test_samples_of_short_bursts_get_a_note_although_coverage_is_full(bursts, share):
+    second = {**coverage(1, 1, 1), "burst_time": int(bursts * SECOND)}
+    said = [note.split()[0] for note in notes(whole([sample(ALPHA), second])) if "unevenly" in note]
+    assert said == ([share] if share else [])
 
 
 def test_coverage_is_absent_where_it_is_unknown():
@@ -107,7 +119,7 @@ def test_every_export_has_them_on_standard_error(kind):
 
 
 def test_the_summary_of_record_has_them_too():
-    done = ibsctl("--backend", "sim:zen4", "record", "--count", 300)
+    done = ibsctl("--backend", "sim:zen4,access-ns=300000", "record", "--count", 100)
     overruns = records(done.stdout, "end")[0]["overruns"]
     assert overruns > 1 and f"{overruns} polls came too late" in done.stderr
 

@@ -43,6 +43,12 @@ def test_a_command_and_its_children(record):
         assert records(recording, "start")[0]["parameters"]["mode"] == "user"
 
 
+@pytest.mark.parametrize("turn_us, warned", [(10, True), (1000, False)])
+def test_threads_that_run_for_microseconds_get_a_warning(record, turn_us, warned):
+    done = record("--source", "clock", "--count", 400, "--", "./workload", "twins", turn_us)
+    assert ("only microseconds" in done.stderr) == warned
+
+
 def test_call_stacks(record):
     recording = record("--call-graph", "--", "./workload", "spin", 200).stdout
     stacks = ibsctl("export", "folded", input=recording).stdout

@@ -15,6 +15,9 @@
 /* In less CPU time, one sample more or less at the default rate moves the coverage by over 5%. */
 #define SHORT_RUN_NS (20 * NS_PER_MS)
 
+/* With less of the samples in short bursts, their uneven places move no share by 2 points. */
+#define NOTABLE_BURSTS 0.1
+
 /* The pauses, or the throttling, that had one reason. */
 struct pause_sum {
 	char reason[32];
@@ -26,7 +29,7 @@ struct pause_sum {
 };
 
 struct coverage_counts {
-	double cpu_time_ns, sampled_time_ns;
+	double cpu_time_ns, sampled_time_ns, burst_time_ns;
 	uint64_t lost, overruns, withheld, squashed;
 	char loss_reason[32]; /* of the latest */
 };
@@ -191,6 +194,7 @@ static void add_interval(struct source_coverage *source, const json_t *record,
 		part = (double)overlap_ns(range, now_ns - length_ns, now_ns) / (double)length_ns;
 	source->counts.cpu_time_ns += part * amount_at(record, "cpu_time");
 	source->counts.sampled_time_ns += part * amount_at(record, "sampled_time");
+	source->counts.burst_time_ns += part * amount_at(record, "burst_time");
 	source->awaited = false;
 }
 
@@ -319,16 +323,32 @@ static void note_counts(json_t *notes, const struct coverage_counts *counts, con
 
 static void note_low_coverage(json_t *notes, double share, double cpu_time_ns)
 {
+	/* Rounded to the nearest, 94.96% would read as the very limit that it misses. */
+	double percent = MIN(100 * share, 100 * GOOD_COVERAGE - 0.1);
+
 	if (cpu_time_ns < (double)SHORT_RUN_NS)
 		add_note(notes,
 			 "There was only %.1f ms of CPU time to sample, and coverage is %.1f%% of "
 			 "it. Give the program more work, or record for longer.",
-			 cpu_time_ns / (double)NS_PER_MS, 100 * share);
+			 cpu_time_ns / (double)NS_PER_MS, percent);
 	else
 		add_note(notes,
 			 "Coverage is only %.1f%% of the %.2f s of CPU time that was asked for, so "
 			 "shares may be skewed.",
-			 100 * share, cpu_time_ns / (double)NS_PER_S);
+			 percent, cpu_time_ns / (double)NS_PER_S);
+}
+
+static void note_bursts(json_t *notes, const struct coverage_counts *counts)
+{
+	double all_ns = MAX(counts->sampled_time_ns, counts->burst_time_ns);
+
+	if (counts->burst_time_ns >= MAX(NOTABLE_BURSTS * all_ns, (double)SHORT_RUN_NS))
+		add_note(notes,
+			 "%.0f%% of the samples are of threads that run for only microseconds at a "
+			 "time. A timer hits such runs unevenly, so shares within those threads "
+			 "can be "
+			 "wrong by 20 points. Where the CPU has a PMU, use --source cycles.",
+			 100 * counts->burst_time_ns / all_ns);
 }
 
 json_t *coverage_notes(const struct coverage *coverage, enum source_id source, uint64_t now_ns)
@@ -348,6 +368,7 @@ json_t *coverage_notes(const struct coverage *coverage, enum source_id source, u
 		add_note(notes, "Sampling left out %s.", cpus);
 	}
 	note_counts(notes, &sums->counts, source_names[source]);
+	note_bursts(notes, &sums->counts);
 	return notes;
 }
 
