@@ -210,12 +210,22 @@ static void weigh(struct coverage_meter *coverage, enum relevance relevance, uin
 }
 
 /* Returns whether the sample is of a short burst, as thread_bursts.h describes. */
-static bool tally_thread(struct subscription *subscription, const struct outgoing_sample *outgoing)
+static bool tally_thread(struct subscription *subscription, const struct outgoing_sample *outgoing,
+			 enum relevance relevance)
 {
-	return subscription->coverage && source_of(outgoing->sample.source)->by_timer &&
+	const struct sample *sample = &outgoing->sample;
+
+	if (!subscription->coverage || !source_of(sample->source)->by_timer)
+		return false;
+
+	uint64_t *previous = &subscription->cpu_status[sample->cpu.value].sampled_at;
+	bool after_gap = sample->time.value > *previous + sample->weight.value * 3 / 2;
+
+	*previous = sample->time.value;
+	return relevance >= SAMPLE_UNWANTED &&
 	       task_filter_owns(&subscription->filter, &outgoing->task) &&
 	       thread_bursts_add_sample(&subscription->thread_bursts, outgoing->task.tid,
-					outgoing->sample.weight.value);
+					sample->weight.value, after_gap);
 }
 
 /* Each latched sample ends in exactly one of the counts samples, lost, filtered and self. */
@@ -226,7 +236,7 @@ static void offer(struct delivery *delivery, struct subscription *subscription,
 					   ? SAMPLE_OF_OTHERS
 					   : relevance_of(subscription, outgoing);
 	bool kept = relevance == SAMPLE_WANTED && survives_thinning(subscription, outgoing);
-	bool in_burst = relevance >= SAMPLE_UNWANTED && tally_thread(subscription, outgoing);
+	bool in_burst = tally_thread(subscription, outgoing, relevance);
 	uint64_t weight = outgoing->sample.weight.value;
 
 	if (relevance == SAMPLE_WANTED)

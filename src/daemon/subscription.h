@@ -15,9 +15,10 @@
 #include "thread_bursts.h"
 
 struct cpu_status {
-	uint64_t lost;   /* and not yet reported */
-	uint32_t credit; /* for thinning: a sample is kept each time that this reaches the unit's
-			    rate */
+	uint64_t lost;       /* and not yet reported */
+	uint64_t sampled_at; /* by a timer, last */
+	/* For thinning: a sample is kept each time that this reaches the unit's rate. */
+	uint32_t credit;
 	enum unit_condition condition;
 };
 

@@ -8,6 +8,13 @@
 #define LONGEST_MISSED_RUN_NS (200 * NS_PER_US)
 #define SIGMAS                3
 
+/*
+ * A CPU's timer misses a thread only if that CPU often idles, which leaves many gaps among its
+ * samples. A hypervisor that stops a busy CPU leaves one gap, and no reason to add a timer.
+ */
+#define FEWEST_GAPS     3U
+#define SAMPLES_FOR_GAP 8U /* at most */
+
 /* Up to this length, the context switch and the interrupt are a tenth of a run or more. */
 #define LONGEST_BURST_NS (50 * NS_PER_US)
 
@@ -24,7 +31,8 @@
 
 struct thread_tally {
 	struct thread_runs first; /* zero until the first look */
-	uint64_t samples, sampled_ns, next_look;
+	struct thread_samples samples;
+	uint64_t next_look;
 	bool runs_in_bursts;
 };
 
@@ -53,12 +61,14 @@ static struct thread_tally *tally_of(struct thread_bursts *bursts, uint32_t tid)
 	return tally;
 }
 
-bool thread_bursts_add_sample(struct thread_bursts *bursts, uint32_t tid, uint64_t weight_ns)
+bool thread_bursts_add_sample(struct thread_bursts *bursts, uint32_t tid, uint64_t weight_ns,
+			      bool after_gap)
 {
 	struct thread_tally *tally = tally_of(bursts, tid);
 
-	tally->sampled_ns += weight_ns;
-	if (++tally->samples == tally->next_look)
+	tally->samples.weight_ns += weight_ns;
+	tally->samples.after_gaps += after_gap;
+	if (++tally->samples.count == tally->next_look)
 		g_array_append_val(bursts->due, tid);
 	return tally->runs_in_bursts;
 }
@@ -68,13 +78,14 @@ static bool are_shorter_than(struct thread_runs runs, uint64_t length_ns)
 	return runs.ns < runs.count * length_ns;
 }
 
-bool thread_is_missed(struct thread_runs runs, uint64_t samples, uint64_t sampled_ns)
+bool thread_is_missed(struct thread_runs runs, struct thread_samples samples)
 {
-	double period_ns = (double)sampled_ns / (double)samples;
+	double period_ns = (double)samples.weight_ns / (double)samples.count;
 	double expected = (double)runs.ns / period_ns;
 
 	return are_shorter_than(runs, LONGEST_MISSED_RUN_NS) &&
-	       (double)samples < expected - SIGMAS * sqrt(expected);
+	       samples.after_gaps >= MAX(FEWEST_GAPS, samples.count / SAMPLES_FOR_GAP) &&
+	       (double)samples.count < expected - SIGMAS * sqrt(expected);
 }
 
 static bool look_at(struct thread_tally *tally, struct thread_runs now)
@@ -83,12 +94,12 @@ static bool look_at(struct thread_tally *tally, struct thread_runs now)
 					   now.count - tally->first.count };
 	/* An account that has gone back is of the tid's next user, or of none. */
 	bool goes_on = tally->first.ns && now.ns >= tally->first.ns;
-	bool is_missed = goes_on && thread_is_missed(since, tally->samples, tally->sampled_ns);
+	bool is_missed = goes_on && thread_is_missed(since, tally->samples);
 
-	if (!goes_on || is_missed || tally->samples >= LAST_LOOK)
+	if (!goes_on || is_missed || tally->samples.count >= LAST_LOOK)
 		*tally = (struct thread_tally){ .first = now };
 	tally->runs_in_bursts = goes_on && are_shorter_than(since, LONGEST_BURST_NS);
-	tally->next_look = tally->samples + MAX(tally->samples / 2, SHORTEST_STEP);
+	tally->next_look = tally->samples.count + MAX(tally->samples.count / 2, SHORTEST_STEP);
 	return is_missed;
 }
 

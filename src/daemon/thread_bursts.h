@@ -19,10 +19,17 @@ struct thread_bursts {
 
 void thread_bursts_clear(struct thread_bursts *bursts);
 
+/* A thread's samples since some reading of its account. */
+struct thread_samples {
+	uint64_t count, weight_ns;
+	uint64_t after_gaps; /* how many came when their CPU's timer had just given none */
+};
+
 /* Returns whether the thread's runs were too short for a timer, at the last look. */
-bool thread_bursts_add_sample(struct thread_bursts *bursts, uint32_t tid, uint64_t weight_ns);
+bool thread_bursts_add_sample(struct thread_bursts *bursts, uint32_t tid, uint64_t weight_ns,
+			      bool after_gap);
 /* Call it after a drain, until it returns 0. Otherwise it returns a thread that needs a timer. */
 uint32_t thread_bursts_next_missed(struct thread_bursts *bursts);
 
-/* Pure: whether @runs are short, and @samples that weigh @sampled_ns too few for chance. */
-bool thread_is_missed(struct thread_runs runs, uint64_t samples, uint64_t sampled_ns);
+/* Pure: whether @runs are short, lie between idle spells, and have too few samples for chance. */
+bool thread_is_missed(struct thread_runs runs, struct thread_samples samples);

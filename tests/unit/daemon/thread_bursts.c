@@ -3,10 +3,15 @@
 #include "base/clock.h"
 #include "test.h"
 
+static bool is_missed_with(uint64_t run_us, uint64_t runs, uint64_t samples, uint64_t gaps)
+{
+	return thread_is_missed((struct thread_runs){ run_us * NS_PER_US * runs, runs },
+				(struct thread_samples){ samples, samples * NS_PER_MS, gaps });
+}
+
 static bool is_missed(uint64_t run_us, uint64_t runs, uint64_t samples)
 {
-	return thread_is_missed((struct thread_runs){ run_us * NS_PER_US * runs, runs }, samples,
-				samples * NS_PER_MS);
+	return is_missed_with(run_us, runs, samples, samples);
 }
 
 TEST(short_runs_with_too_few_samples_are_missed)
@@ -28,6 +33,13 @@ TEST(a_thread_with_long_runs_lacks_samples_for_another_reason)
 	assert_false(is_missed(1000, 1000, 500));
 }
 
+TEST(a_stall_of_a_cpu_that_never_idles_is_no_reason_for_a_timer)
+{
+	assert_false(is_missed_with(10, 2000, 4, 2));
+	assert_false(is_missed_with(10, 100000, 700, 20));
+	assert_true(is_missed_with(10, 100000, 700, 300));
+}
+
 struct outcome {
 	bool missed, in_burst;
 };
@@ -44,7 +56,7 @@ static struct outcome nap(bool may_add_timers, unsigned samples)
 	for (unsigned i = 0; i < samples; i++) {
 		for (unsigned naps = 0; naps < 100; naps++)
 			g_usleep(20);
-		outcome.in_burst |= thread_bursts_add_sample(&bursts, tid, 1);
+		outcome.in_burst |= thread_bursts_add_sample(&bursts, tid, 1, true);
 		outcome.missed |= thread_bursts_next_missed(&bursts) == tid;
 	}
 	thread_bursts_clear(&bursts);
@@ -71,6 +83,7 @@ int main(void)
 		cmocka_unit_test(short_runs_with_too_few_samples_are_missed),
 		cmocka_unit_test(a_shortfall_that_chance_explains_is_none),
 		cmocka_unit_test(a_thread_with_long_runs_lacks_samples_for_another_reason),
+		cmocka_unit_test(a_stall_of_a_cpu_that_never_idles_is_no_reason_for_a_timer),
 		cmocka_unit_test(a_thread_that_was_asked_for_gets_a_timer_after_a_few_samples),
 		cmocka_unit_test(another_is_looked_at_later_and_gets_none),
 	};
