@@ -43,7 +43,7 @@ def scripts(host):
     return {
         "redis": f"""{redis} & until [ -S r.sock ]; do sleep 0.05; done
             redis-benchmark -s r.sock -t set,get -n 1500000 -P 4 -q >/dev/null; kill $!; wait""",
-        "build": f"""ls sim/*.c | head -8 |
+        "build": f"""ls sim/*.c sim/*.c |
             xargs -P2 -n1 cc -O2 -D_GNU_SOURCE -Iinclude {flags} -c -o /dev/null""",
         "ping-pong on one CPU": f"taskset -c {meter.CPU} {pipe}",
         "ping-pong on two, 20 µs a turn": f"timeout 3 {host.workload} twins 20 || true",
