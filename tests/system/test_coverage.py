@@ -64,7 +64,8 @@ def test_a_task_that_wakes_an_idle_cpu_for_microseconds_is_covered(shared_host, 
 def test_threads_that_run_for_microseconds_get_a_warning(shared_host, scope, work, warned):
     host = shared_host()
     process = host.start(*ON_CPU, host.workload, *work)
-    recording = host.record("--source", "clock", "--duration", 0.5, *scope or ["--pid", process.pid])
+    scope = scope or ["--pid", process.pid]
+    recording = host.record("--source", "clock", "--duration", 0.5, *scope)
     assert ("only microseconds" in " ".join(report_of(recording)["notes"])) == warned
 
 
