@@ -346,8 +346,7 @@ static void note_bursts(json_t *notes, const struct coverage_counts *counts)
 		add_note(notes,
 			 "%.0f%% of the samples are of threads that run for only microseconds at a "
 			 "time. A timer hits such runs unevenly, so shares within those threads "
-			 "can be "
-			 "wrong by 20 points. Where the CPU has a PMU, use --source cycles.",
+			 "can be wrong by 20 points. Where the CPU has a PMU, use --source cycles.",
 			 100 * counts->burst_time_ns / all_ns);
 }
 
