@@ -253,7 +253,10 @@ static int take_partial(struct record_parser *parser, bool whole, struct reason 
 	return r;
 }
 
-/* Junk is refused at its first byte, without waiting for the end of a line that may never come. */
+/*
+ * Junk is refused at its first byte, without waiting for the end of a line that may never come.
+ * @data is part of one line only, so that faults are found in their order however input is cut.
+ */
 static int check_opening(struct record_parser *parser, const char *data, size_t size,
 			 struct reason *why)
 {
@@ -262,8 +265,9 @@ static int check_opening(struct record_parser *parser, const char *data, size_t 
 		if (!parser->opened && !g_ascii_isspace(data[i]) &&
 		    !memchr(BYTE_ORDER_MARK, data[i], sizeof(BYTE_ORDER_MARK) - 1))
 			return refuse(why, -EBADMSG,
-				      "line 1: not valid JSON; is this a recording? `ibsctl "
-				      "record` makes one");
+				      "line %" PRIu64 ": not valid JSON; is this a recording? "
+				      "`ibsctl record` makes one",
+				      parser->lines + 1);
 	}
 	return 0;
 }
@@ -271,13 +275,17 @@ static int check_opening(struct record_parser *parser, const char *data, size_t 
 int record_parser_feed(struct record_parser *parser, const char *data, size_t size,
 		       struct reason *why)
 {
-	int r = check_opening(parser, data, size, why);
+	int r = 0;
 
 	while (r >= 0 && size > 0) {
 		const char *newline = memchr(data, '\n', size);
 		size_t length = newline ? (size_t)(newline - data) + 1 : size;
+		size_t room = MAX_RECORD_SIZE - parser->partial->len;
 
-		if (parser->partial->len + length > MAX_RECORD_SIZE)
+		r = check_opening(parser, data, MIN(length, room), why);
+		if (r < 0)
+			return r;
+		if (length > room)
 			return refuse_size(parser->lines + 1, why);
 		if (parser->partial->len == 0 && size - length >= DIRECT_PADDING) {
 			r = take_line(parser, data, length, true, why);

@@ -294,6 +294,47 @@ TEST(test_stream_may_stop_at_any_byte)
 	}
 }
 
+/* What the reader says of @text, when it is fed @piece bytes at a time. */
+static char *verdict_on(const char *text, size_t size, size_t piece)
+{
+	static const struct record_handlers none;
+	CLEANUP(record_parser_free)
+	struct record_parser *parser = record_parser_new(&none, NULL);
+	struct reason why = { 0 };
+	bool cut_short = false;
+	int r = 0;
+
+	for (size_t done = 0; r == 0 && done < size; done += piece)
+		r = record_parser_feed(parser, text + done, MIN(piece, size - done), &why);
+	if (r == 0)
+		r = record_parser_finish(parser, &cut_short, &why);
+	return g_strdup(r < 0 ? why.text : cut_short ? "cut short" : "whole");
+}
+
+/* Every text of five bytes, made of those that mean something at the start of a recording. */
+TEST(test_verdict_does_not_depend_on_the_pieces)
+{
+	static const char bytes[8] = { '\xef', '\xbb', '\xbf', '\n', ' ', 'x', '{', '}' };
+	char text[5];
+
+	for (unsigned digits = 0; digits < 1U << (3 * sizeof(text)); digits++) {
+		for (size_t i = 0; i < sizeof(text); i++)
+			text[i] = bytes[(digits >> (3 * i)) % 8];
+
+		g_autofree char *at_once = verdict_on(text, sizeof(text), sizeof(text));
+		g_autofree char *bytewise = verdict_on(text, sizeof(text), 1);
+		assert_string_equal(at_once, bytewise);
+	}
+}
+
+TEST(test_junk_after_blank_lines_is_refused_with_its_line)
+{
+	static const char text[] = "\xef\xbb\xbf\r\n\r\nPERFILE2";
+	g_autofree char *verdict = verdict_on(text, strlen(text), SIZE_MAX);
+
+	assert_true(g_str_has_prefix(verdict, "line 3: not valid JSON; is this a recording?"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -302,6 +343,8 @@ int main(void)
 		cmocka_unit_test(test_both_readers_take_the_largest_number),
 		cmocka_unit_test(test_maps_and_symbols_survive),
 		cmocka_unit_test(test_stream_may_stop_at_any_byte),
+		cmocka_unit_test(test_verdict_does_not_depend_on_the_pieces),
+		cmocka_unit_test(test_junk_after_blank_lines_is_refused_with_its_line),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
