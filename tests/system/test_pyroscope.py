@@ -127,6 +127,17 @@ def test_what_can_never_arrive_is_named_and_holds_nothing_up(fleet):
     assert "between 20260131T120100.000Z and 20260131T120900.000Z" in fleet.log()
 
 
+def test_a_recorder_that_keeps_one_piece_loses_none(fleet):
+    first, second = fleet.add(0), fleet.add(1)
+    with open(second) as being_written:
+        fcntl.flock(being_written, fcntl.LOCK_EX)
+        fleet.start()
+        wait_for(lambda: fleet.minutes() == [0])
+        first.unlink()
+    wait_for(lambda: fleet.minutes() == [0, 1])
+    assert fleet.log() == ""
+
+
 @pytest.mark.parametrize(
     "url, cure",
     [("", "IBSD_PYROSCOPE_URL"), ("127.0.0.1:1", "http://"), ("http://a:b@127.0.0.1:1", "AUTHOR")],
