@@ -95,7 +95,7 @@ def test_a_trace_of_each_generation_gives_the_exact_latency(model):
 def test_a_trace_has_only_its_own_events():
     done = replayed("cha-two-packages", "-e", "requests.reads", "--json")
     counts = [(r["package"], *r["events"].values()) for r in records(done.stdout, "cha")]
-    assert counts == [(0, 2040), (1, 4040)]
+    assert counts == [(0, 2060), (1, 4120)]
     assert "trace holds no" in replayed("cha-two-packages", "-s", "cha", status=1).stderr
 
 

@@ -6,5 +6,5 @@
 
 #include "sources/perf_source.h"
 
-/* Whether @reading is all zeros because the counters stand still. It may count the plan's clock. */
-bool counters_are_frozen(const struct event_plan *plan, const struct counter_reading *reading);
+/* Counts the plan's clock for a moment. */
+bool uncore_is_frozen(const struct event_plan *plan);

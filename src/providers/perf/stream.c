@@ -307,6 +307,19 @@ static bool all_groups_ran(const struct event_plan *plan, const struct group_tot
 	return true;
 }
 
+/* Whether any count has grown since the last flush. */
+static bool is_counting(const struct stream *stream)
+{
+	for (unsigned group = 0; group < stream->plan->group_count; group++) {
+		struct group_totals now = { 0 };
+
+		if (read(leader_of(stream, group), &now, sizeof(now)) > 0 &&
+		    memcmp(now.values, stream->latest[group].values, sizeof(now.values)) != 0)
+			return true;
+	}
+	return false;
+}
+
 /* If a group never ran, its counts are unknown and not zero: that time joins the next reading. */
 static void drain_counts(struct stream *stream, snapshot_sink sink, void *userdata)
 {
@@ -330,9 +343,9 @@ static void drain_counts(struct stream *stream, snapshot_sink sink, void *userda
 	copy_latest(stream, stream->delivered);
 	stream->delivered_time = stream->latest_time;
 
-	/* The reading in which they thaw is short of an unknown part, so it is dropped too. */
+	/* The readings in which a freeze begins and ends are short of an unknown part. */
 	bool was_frozen = stream->frozen;
-	stream->frozen = counters_are_frozen(plan, &snapshot.reading.counters);
+	stream->frozen = plan->clock.size && !is_counting(stream) && uncore_is_frozen(plan);
 	if (!stream->frozen && !was_frozen)
 		sink(&snapshot, userdata);
 }

@@ -3,6 +3,9 @@
 
 #define LATENCY "tor_occupancy.ia_miss_drd,tor_inserts.ia_miss_drd,clockticks"
 
+/* The driver waits this long before each reading, to see the counters move. */
+#define FREEZE_CHECK_NS (10 * NS_PER_US)
+
 /* clang-format off */
 static const struct model {
 	const char *name;
@@ -43,7 +46,7 @@ static const struct counter_reading *read_exactly(struct testbed *testbed, unsig
 	for (unsigned box = 0; box < boxes; box++)
 		for (unsigned i = 0; i < CHA_COUNTERS; i++)
 			before[box][i] = sim_cha_counted(testbed->sim, 0, box, i);
-	assert_non_null(bench_read(testbed, ns));
+	assert_non_null(bench_read(testbed, ns - FREEZE_CHECK_NS));
 
 	const struct counter_reading *reading = &testbed_sample(testbed, 0)->reading.counters;
 	assert_int_equal(reading->box_count, boxes);
@@ -211,6 +214,21 @@ TEST(zeros_are_told_from_a_freeze)
 	bench_release(testbed);
 }
 
+TEST(the_reading_in_which_a_freeze_begins_is_not_passed_on)
+{
+	for (EACH_MODEL(model)) {
+		CLEANUP(testbed_free)
+		struct testbed *testbed = started(model->name, "boxes=2", LATENCY);
+
+		assert_non_null(bench_read(testbed, NS_PER_S));
+		sim_advance(testbed->sim, NS_PER_S / 2);
+		testbed_do(testbed, "then cha-frozen");
+		assert_null(bench_read(testbed, NS_PER_S / 2));
+		assert_string_equal(testbed->states->str, "cha other-owner");
+		bench_release(testbed);
+	}
+}
+
 TEST(the_borrowed_counter_adds_nothing_to_its_event)
 {
 	CLEANUP(testbed_free)
@@ -263,6 +281,7 @@ int main(void)
 		cmocka_unit_test(a_later_owner_gets_the_boxes_and_spoils_no_count),
 		cmocka_unit_test(a_later_owner_keeps_the_filter_and_clockticks_that_look_like_ours),
 		cmocka_unit_test(zeros_are_told_from_a_freeze),
+		cmocka_unit_test(the_reading_in_which_a_freeze_begins_is_not_passed_on),
 		cmocka_unit_test(the_borrowed_counter_adds_nothing_to_its_event),
 		cmocka_unit_test(boxes_that_cannot_count_are_refused_with_the_cause),
 	};

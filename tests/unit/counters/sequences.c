@@ -83,7 +83,7 @@ TEST(a_wrap_leaves_no_glitch)
 	REPLAY("cha-wrap");
 
 	assert_writes(testbed, 0, "2002=1 " RAPIDS_CLOCK "2002=0");
-	assert_int_equal(BOX_COUNTS(cha_sample(testbed, 0), 0)[0], 0x100 + 0x1ed1a0);
+	assert_int_equal(BOX_COUNTS(cha_sample(testbed, 0), 0)[0], 0x100 + 0x1f1fc0);
 }
 
 TEST(the_tid_filter_encloses_its_event)

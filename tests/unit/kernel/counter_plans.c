@@ -201,18 +201,23 @@ static void count_reading(const struct snapshot *snapshot, void *userdata)
 
 /*
  * The box has the type of software events. Event 8 of those, emulation faults, stays 0 on x86, and
- * event 1 is a clock. @format decides which of them the CHA's clockticks become.
+ * event 1 is a clock. The format decides which of them the CHA's clockticks become.
  */
-static unsigned readings_of_zeros(const char *root, const char *format, struct reason *ret_frozen)
+#define RUNNING_CLOCK "format/event=config:0-7 format/umask=config:8-10"
+#define STOPPED_CLOCK "format/event=config:3-10 format/umask=config:0-2"
+
+static unsigned readings_of(const char *root, const char *formats, const char *event,
+			    struct reason *ret_frozen)
 {
-	g_autofree char *files = g_strdup_printf("format/event=%s cpumask=0", format);
+	g_autofree char *files = g_strdup_printf("%s cpumask=0", formats);
 	CLEANUP(stream_free) struct stream *stream = NULL;
 	unsigned readings = 0;
 	struct reason why;
 	MACHINE(machine);
 
 	tree_add_pmu(root, "uncore_cha_0", PERF_TYPE_SOFTWARE, files);
-	open_machine(&machine, root, "spr", SOURCE_CHA, "event=8");
+	open_machine(&machine, root, "spr", SOURCE_CHA, event);
+	assert_int_equal(pin_to_cpu(0), 0);
 	if (stream_open(&machine.host, SOURCE_CHA, 0, &machine.setting, &stream, &why) < 0) {
 		print_message("%s\n", why.text);
 		close_machine(&machine);
@@ -231,11 +236,26 @@ TEST(zeros_are_passed_on_only_while_the_uncore_clock_runs)
 {
 	struct reason frozen;
 
-	assert_int_equal(readings_of_zeros(*state, "config:0-7", &frozen), 1);
+	assert_int_equal(readings_of(*state, RUNNING_CLOCK, "event=8", &frozen), 1);
 	assert_string_equal(frozen.text, "");
-	assert_int_equal(readings_of_zeros(*state, "config:3-10", &frozen), 0);
+	assert_int_equal(readings_of(*state, STOPPED_CLOCK, "event=8", &frozen), 0);
 	assert_contains(frozen.text, "frozen");
 	assert_contains(frozen.text, "wrmsr -p 0 0x2ff0 0");
+}
+
+/*
+ * Event 3 counts context switches. It moves while this test sleeps, and then stands still, unless
+ * the test is preempted. Event 1 is a clock, and never stands still.
+ */
+TEST(the_reading_in_which_a_freeze_begins_is_not_passed_on)
+{
+	struct reason frozen;
+
+	assert_int_equal(readings_of(*state, RUNNING_CLOCK, "event=3", &frozen), 1);
+	assert_int_equal(readings_of(*state, STOPPED_CLOCK, "event=1", &frozen), 1);
+	for (unsigned tries = 1; readings_of(*state, STOPPED_CLOCK, "event=3", &frozen); tries++)
+		assert_true(tries < 100);
+	assert_contains(frozen.text, "frozen");
 }
 
 int main(void)
@@ -249,6 +269,7 @@ int main(void)
 		TREE_TEST(core_is_the_same_generic_events_everywhere),
 		TREE_TEST(a_hybrid_cpu_names_the_type_of_core_and_a_task_gets_both),
 		TREE_TEST(zeros_are_passed_on_only_while_the_uncore_clock_runs),
+		TREE_TEST(the_reading_in_which_a_freeze_begins_is_not_passed_on),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

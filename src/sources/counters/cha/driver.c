@@ -7,6 +7,7 @@
  */
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "registers.h"
@@ -321,32 +322,40 @@ static int check_box(struct unit *unit, unsigned box)
 	return r;
 }
 
+/* A counter that has no event keeps its last value. */
+static int read_counters(struct unit *unit, unsigned box, uint64_t ret[CHA_COUNTERS])
+{
+	const struct cha_state *state = unit->state;
+	int r = 0;
+
+	for (unsigned i = 0; r >= 0 && i < CHA_COUNTERS; i++) {
+		ret[i] = state->counts[box][i];
+		if (unit->setting.events[i].control)
+			r = unit_read(unit, cha_counter_reg(state->layout, box, i), &ret[i]);
+	}
+	return r;
+}
+
 /*
  * Reads every counter and then every control, so the counts lie between two checks of ownership:
- * this sweep's and the last one's. Returns 1 if any counter has moved.
+ * this sweep's and the last one's.
  */
 static int sweep(struct unit *unit, struct counter_reading *ret)
 {
 	struct cha_state *state = unit->state;
 	uint64_t now = msr_now_ns(unit->backend, unit->cpu);
-	uint64_t moved = 0;
 
 	ret->event_count = CHA_COUNTERS;
-	for (unsigned box = 0; box < state->box_count; box++)
-		for (unsigned i = 0; i < CHA_COUNTERS; i++) {
-			uint64_t count = state->counts[box][i];
+	for (unsigned box = 0; box < state->box_count; box++) {
+		uint64_t counts[CHA_COUNTERS], *deltas = BOX_COUNTS(ret, box);
 
-			if (unit->setting.events[i].control) {
-				int r = unit_read(unit, cha_counter_reg(state->layout, box, i),
-						  &count);
-				if (r < 0)
-					return r;
-			}
-			BOX_COUNTS(ret, box)
-			[i] = (count - state->counts[box][i]) & CHA_COUNTER_BITS;
-			moved |= BOX_COUNTS(ret, box)[i];
-			state->counts[box][i] = count;
-		}
+		int r = read_counters(unit, box, counts);
+		if (r < 0)
+			return r;
+		for (unsigned i = 0; i < CHA_COUNTERS; i++)
+			deltas[i] = (counts[i] - state->counts[box][i]) & CHA_COUNTER_BITS;
+		memcpy(state->counts[box], counts, sizeof(counts));
+	}
 	ret->elapsed_ns = now - state->read_ns;
 	state->read_ns = now;
 
@@ -355,7 +364,7 @@ static int sweep(struct unit *unit, struct counter_reading *ret)
 		if (r < 0)
 			return r;
 	}
-	return moved != 0;
+	return 0;
 }
 
 /*
@@ -369,11 +378,11 @@ static int check_clock_runs(struct unit *unit)
 	uint32_t control = cha_control_reg(layout, 0, TEST_COUNTER);
 	uint32_t counter = cha_counter_reg(layout, 0, TEST_COUNTER);
 	uint64_t ours = unit->setting.events[TEST_COUNTER].control;
-	uint64_t before;
+	uint64_t before, after;
 
-	int r = write_unless_taken(unit, control, ours, control, clockticks_control(layout));
+	int r = unit_read(unit, counter, &before);
 	if (r >= 0)
-		r = unit_read(unit, counter, &before);
+		r = write_unless_taken(unit, control, ours, control, clockticks_control(layout));
 	if (r < 0)
 		return r;
 
@@ -381,15 +390,38 @@ static int check_clock_runs(struct unit *unit)
 	r = write_unless_taken(unit, control, clockticks_control(layout), control,
 			       ours ? ours : state->test_control_found);
 	if (r >= 0)
-		r = unit_read(unit, counter, &state->counts[0][TEST_COUNTER]);
+		r = unit_read(unit, counter, &after);
 	if (r < 0)
 		return r;
-	if (state->counts[0][TEST_COUNTER] != before)
+
+	/* The ticks are no part of the next reading. */
+	state->counts[0][TEST_COUNTER] += after - before;
+	if (after != before)
 		return 0;
 
 	unit->busy_cause = state->frozen.text;
 	return cha_explain_freeze(cha_generation_of(unit->info, NULL), state->package, unit->cpu,
 				  &state->frozen);
+}
+
+/*
+ * A freeze may have begun at any time since the last sweep, and would make the counts too low. So
+ * box 0 is also read a moment before the sweep. Mostly that shows it running, without a write.
+ */
+static int sweep_unless_frozen(struct unit *unit, struct counter_reading *ret)
+{
+	const struct cha_state *state = unit->state;
+	uint64_t just_before[CHA_COUNTERS];
+
+	int r = read_counters(unit, 0, just_before);
+	if (r < 0)
+		return r;
+
+	msr_delay(unit->backend, unit->cpu, CLOCK_TEST_NS);
+	r = sweep(unit, ret);
+	if (r < 0 || memcmp(just_before, state->counts[0], sizeof(just_before)) != 0)
+		return r;
+	return check_clock_runs(unit);
 }
 
 static int cha_start(struct unit *unit, struct reason *why)
@@ -420,10 +452,7 @@ static int cha_read(struct unit *unit, bool last UNUSED, struct reading *ret)
 {
 	const struct cha_state *state = unit->state;
 
-	/* Nothing but zeros is either the truth or a freeze. */
-	int r = sweep(unit, &ret->counters);
-	if (r == 0)
-		r = check_clock_runs(unit);
+	int r = sweep_unless_frozen(unit, &ret->counters);
 	if (r < 0)
 		return r == -ENODATA ? -EBUSY : r;
 
