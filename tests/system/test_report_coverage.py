@@ -47,8 +47,10 @@ def test_coverage_is_the_ratio_of_the_sums():
 
 
 def test_coverage_just_short_of_good_is_not_rounded_up_to_it():
-    (note,) = notes(whole([sample(ALPHA), coverage(1, 1, 0.9499)]))
+    text = whole([sample(ALPHA), coverage(1, 1, 0.9499)])
+    (note,) = notes(text)
     assert note.startswith("Coverage is only 94.9%")
+    assert "coverage 94.9%" in ibsctl("report", "functions", input=text).stdout
 
 
 def test_a_run_of_a_few_samples_is_told_to_be_too_short():

@@ -13,10 +13,11 @@
 #define THROTTLED   "throttled"
 
 /* In less CPU time, one sample more or less at the default rate moves the coverage by over 5%. */
-#define SHORT_RUN_NS (20 * NS_PER_MS)
+#define LITTLE_CPU_TIME_NS (20 * NS_PER_MS)
 
 /* With less of the samples in short bursts, their uneven places move no share by 2 points. */
-#define NOTABLE_BURSTS 0.1
+#define NOTABLE_BURSTS   0.1
+#define NOTABLE_BURST_NS (20 * NS_PER_MS) /* less is a handful of samples */
 
 /* The pauses, or the throttling, that had one reason. */
 struct pause_sum {
@@ -252,7 +253,11 @@ double coverage_share(const struct coverage *coverage, enum source_id source)
 
 	if (coverage->sources[source].unknown || counts->cpu_time_ns == 0)
 		return -1;
-	return MIN(1, counts->sampled_time_ns / counts->cpu_time_ns);
+
+	double share = MIN(1, counts->sampled_time_ns / counts->cpu_time_ns);
+
+	/* Printed to a tenth of a percent, 94.96% would read as the very limit that it misses. */
+	return share < GOOD_COVERAGE ? MIN(share, GOOD_COVERAGE - 0.001) : share;
 }
 
 uint64_t coverage_lost(const struct coverage *coverage, enum source_id source)
@@ -323,26 +328,23 @@ static void note_counts(json_t *notes, const struct coverage_counts *counts, con
 
 static void note_low_coverage(json_t *notes, double share, double cpu_time_ns)
 {
-	/* Rounded to the nearest, 94.96% would read as the very limit that it misses. */
-	double percent = MIN(100 * share, 100 * GOOD_COVERAGE - 0.1);
-
-	if (cpu_time_ns < (double)SHORT_RUN_NS)
+	if (cpu_time_ns < (double)LITTLE_CPU_TIME_NS)
 		add_note(notes,
 			 "There was only %.1f ms of CPU time to sample, and coverage is %.1f%% of "
 			 "it. Give the program more work, or record for longer.",
-			 cpu_time_ns / (double)NS_PER_MS, percent);
+			 cpu_time_ns / (double)NS_PER_MS, 100 * share);
 	else
 		add_note(notes,
 			 "Coverage is only %.1f%% of the %.2f s of CPU time that was asked for, so "
 			 "shares may be skewed.",
-			 percent, cpu_time_ns / (double)NS_PER_S);
+			 100 * share, cpu_time_ns / (double)NS_PER_S);
 }
 
 static void note_bursts(json_t *notes, const struct coverage_counts *counts)
 {
 	double all_ns = MAX(counts->sampled_time_ns, counts->burst_time_ns);
 
-	if (counts->burst_time_ns >= MAX(NOTABLE_BURSTS * all_ns, (double)SHORT_RUN_NS))
+	if (counts->burst_time_ns >= MAX(NOTABLE_BURSTS * all_ns, (double)NOTABLE_BURST_NS))
 		add_note(notes,
 			 "%.0f%% of the samples are of threads that run for only microseconds at a "
 			 "time. A timer hits such runs unevenly, so shares within those threads "
