@@ -211,6 +211,18 @@ def test_jit_code_is_named_by_its_perf_map(tmp_path):
     assert names(text, "--symfs", tmp_path) == (expected, "")
 
 
+@pytest.mark.parametrize("view", ["functions", "lines"])
+def test_jit_function_is_one_row_wherever_and_however_often_it_was_compiled(tmp_path, view):
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / f"tmp/perf-{PID}.map").write_text("7000 40 fib\n7100 80 fib\n7200 10 other\n")
+    (tmp_path / f"tmp/perf-{PID + 1}.map").write_text("7300 40 fib\n")
+    maps = [mapping(0x7000, 0x8000, "//anon", pid=pid) for pid in (PID, PID + 1)]
+    samples = [sample(0x7010), sample(0x7110), sample(0x7310, pid=PID + 1), *[sample(0x7200)] * 2]
+    result, _ = named(recording(samples, maps), "--symfs", tmp_path, view=view)
+    assert [(row["symbol"], row["samples"]) for row in result["rows"]] == [("fib", 3), ("other", 2)]
+    assert not {"kind", "inlined"} & set(result["rows"][0])
+
+
 def test_function_ends_where_another_or_a_new_mapping_begins(tmp_path):
     (tmp_path / "tmp").mkdir()
     (tmp_path / f"tmp/perf-{PID}.map").write_text("7000 70 outer\n7020 10 inner\n")

@@ -20,7 +20,9 @@ struct frame {
 /* Equal for two frames of one function. Each address without a name is a function of its own. */
 static inline const void *frame_key(const struct frame *frame)
 {
-	return frame->function ? (const void *)frame->function : frame->location;
+	if (!frame->function)
+		return frame->location;
+	return frame->function->first_copy ? frame->function->first_copy : frame->function;
 }
 
 /* One step of a call stack, exact to the instruction. */

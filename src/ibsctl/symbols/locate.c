@@ -167,7 +167,8 @@ static void find_in_jit_code(struct code_lookup *found, struct symbols *symbols,
 	const char *path = mapping->object->path;
 
 	(void)jit_update(jit, symbols->time);
-	found->location.function = object_symbol_of(memory, jit_find(jit, found->location.address));
+	found->location.function =
+		object_jit_symbol_of(memory, jit_find(jit, found->location.address));
 	if (!found->location.function && !mapping->data &&
 	    (path[0] != '[' || g_str_has_prefix(path, "[anon")))
 		process->ran_unnamed_code = true;

@@ -37,6 +37,8 @@ struct symbol {
 	/* In the terms of location.address. Both are 0 for a function that is only ever inlined. */
 	uint64_t start, end;
 	bool unnamed; /* a function known only by its unwind entry, and called "object+0xstart" */
+	/* A JIT compiler makes a function again and again, and in each process. NULL for others. */
+	const struct symbol *first_copy;
 };
 
 /* An address in an object: the same location in every process that maps the object. */

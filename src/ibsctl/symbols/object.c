@@ -126,6 +126,7 @@ void object_free(struct object_state *state)
 						       g_steal_pointer(&state->names) });
 	object_drop_stored_names(state);
 	g_clear_pointer(&state->pids, g_hash_table_unref);
+	g_clear_pointer(&state->first_copies, g_hash_table_unref);
 	g_clear_pointer(&state->modules, g_hash_table_unref);
 	symtab_free(state->kallsyms);
 	elf_names_free(state->names);
@@ -255,6 +256,20 @@ const struct symbol *object_symbol_of(struct object_state *state, struct symtab_
 	};
 	entry->symbol = object_intern_symbol(state, wanted);
 	return entry->symbol;
+}
+
+const struct symbol *object_jit_symbol_of(struct object_state *state, struct symtab_entry *entry)
+{
+	struct symbol *symbol = (struct symbol *)object_symbol_of(state, entry);
+
+	if (!symbol || symbol->first_copy)
+		return symbol;
+	if (!state->first_copies)
+		state->first_copies = g_hash_table_new(g_str_hash, g_str_equal);
+	if (!g_hash_table_contains(state->first_copies, symbol->linkage_name))
+		g_hash_table_insert(state->first_copies, (void *)symbol->linkage_name, symbol);
+	symbol->first_copy = g_hash_table_lookup(state->first_copies, symbol->linkage_name);
+	return symbol;
 }
 
 static const struct symbol *find_in(struct object_state *state, struct symtab *symtab,

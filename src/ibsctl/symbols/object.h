@@ -35,6 +35,7 @@ struct object_state {
 	GHashTable *pids;    /* that mapped it, if it has no build id and names are to be stored */
 	GHashTable *modules; /* the kernel's: struct object_state, by name */
 	GHashTable *symbols; /* every struct symbol that was handed out */
+	GHashTable *first_copies; /* of JIT functions, by name */
 	GStringChunk *texts;
 };
 
@@ -61,6 +62,8 @@ const struct segments *object_segments(struct object_state *state);
 const struct symbol *object_intern_symbol(struct object_state *state, struct symbol wanted);
 /* The same for @entry, which may be NULL, or be of a JIT compiler's table. */
 const struct symbol *object_symbol_of(struct object_state *state, struct symtab_entry *entry);
+/* The same for JIT code, in which all functions of one name are copies of one. */
+const struct symbol *object_jit_symbol_of(struct object_state *state, struct symtab_entry *entry);
 /* The object for a module of the kernel, or the kernel itself for NULL. */
 const struct object *object_module_named(struct object_state *kernel, const char *name);
 

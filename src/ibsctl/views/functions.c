@@ -30,7 +30,8 @@ static struct function_row *function_of(struct sums *sums, const struct frame *f
 {
 	struct function_row *function = sums_row(sums, frame_key(frame), frame->location);
 
-	function->row.function = frame->function;
+	if (frame->function != frame->location->function) /* it is inlined here */
+		function->row.function = frame->function;
 	return function;
 }
 

@@ -42,11 +42,11 @@ static bool add(struct sums *sums, struct resolved_sample *sample)
 static char *line_key(const struct location *location, const struct source_frame *innermost)
 {
 	const struct frame function = { location, location->function };
+	const struct frame inlined = { location, innermost->function };
 	const char *file = innermost->source.file;
 
-	return g_strdup_printf("%p %p %u %s", frame_key(&function),
-			       (const void *)innermost->function, innermost->source.line,
-			       file ? file : "");
+	return g_strdup_printf("%p %p %u %s", frame_key(&function), frame_key(&inlined),
+			       innermost->source.line, file ? file : "");
 }
 
 static void summarize(struct sums *sums, json_t *result)
