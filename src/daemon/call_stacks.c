@@ -12,6 +12,14 @@
 /* Each has up to 32 KiB of a stack. No process gets more places than are left. */
 #define MOST_UNSUBMITTED 4096U
 
+/*
+ * Waking the helper and the client costs more than unwinding a few stacks. But a young process may
+ * soon end and take its files along, so its stacks never wait.
+ */
+#define GATHER_NS        (500 * NS_PER_MS)
+#define MOST_GATHERED    64U
+#define YOUNG_PROCESS_NS (10 * NS_PER_S)
+
 /* Counted references: the sample has one, and the list of the unsubmitted another. */
 struct pending_stack {
 	struct unwind_job *job;
@@ -110,6 +118,9 @@ struct pending_stack *call_stacks_request(struct call_stacks *stacks,
 	pending->ip = outgoing->sample.ip.value;
 	pending->deadline = monotonic_ns() + SAMPLE_PATIENCE_NS;
 	(void)process_ref(pending->task.process);
+	if (++stacks->gathered >= MOST_GATHERED ||
+	    pending->task.time < pending->task.process->since + YOUNG_PROCESS_NS)
+		stacks->due = 0;
 	if (!has_mappings(pending) && may_wait(stacks->unsubmitted, pending->task.process))
 		g_ptr_array_add(stacks->unsubmitted, g_rc_box_acquire(pending));
 	else
@@ -134,11 +145,19 @@ void call_stacks_run(struct call_stacks *stacks)
 		g_ptr_array_remove_index_fast(stacks->unsubmitted, i);
 	}
 	unwinder_run(stacks->unwinder);
+	stacks->gathered = 0;
+	stacks->due = stacks->unsubmitted->len ? 0 : monotonic_ns() + GATHER_NS;
 
 	if (!stacks->problem_logged && unwinder_problem(stacks->unwinder)) {
 		log_warning("%s; stacks are truncated", unwinder_problem(stacks->unwinder));
 		stacks->problem_logged = true;
 	}
+}
+
+void call_stacks_run_if_due(struct call_stacks *stacks)
+{
+	if (monotonic_ns() >= stacks->due)
+		call_stacks_run(stacks);
 }
 
 static int on_answers(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,

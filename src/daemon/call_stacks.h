@@ -14,12 +14,18 @@ struct call_stacks {
 	sd_event_source *answers;
 	GPtrArray *unsubmitted; /* struct pending_stack: their processes' mappings are being read */
 	bool problem_logged;
+
+	/* Of the requests since the last run. */
+	unsigned gathered;
+	uint64_t due;
 };
 
 /* Turning it off ends the helpers, and lets go of all processes. */
 void call_stacks_enable(struct call_stacks *stacks, bool enabled);
 /* After each drain. */
 void call_stacks_run(struct call_stacks *stacks);
+/* Instead, where no client is in a hurry: it may gather the stacks of several drains. */
+void call_stacks_run_if_due(struct call_stacks *stacks);
 
 /* The stack of one sample, while it is being unwound. */
 struct pending_stack;

@@ -39,7 +39,6 @@ void hardware_drain(struct hardware *hardware)
 	for (size_t i = 0; i < hardware->providers->count; i++)
 		if (hardware_uses(hardware, hardware->providers->list[i]))
 			drain_provider(hardware, hardware->providers->list[i]);
-	call_stacks_run(&hardware->delivery.stacks);
 }
 
 void hardware_read_counters(struct hardware *hardware, struct subscription *subscription)
@@ -124,6 +123,7 @@ static void stop_group(struct hardware *hardware, const GPtrArray *group)
 		subscription->provider->ops->stop(subscription->provider,
 						  &subscription->source_request);
 	hardware_drain(hardware);
+	call_stacks_run(&hardware->delivery.stacks);
 	GROUP_FOREACH(subscription, group) {
 		LIST_REMOVE(subscription, link);
 		if (subscription->counting)

@@ -16,6 +16,7 @@
 /* At the rates of continuous profiling, waking up would cost more than the samples do. */
 #define SLOW_RATE           100U
 #define SLOW_DRAIN_EVERY_NS (200 * NS_PER_MS)
+#define SLOW_TRIM_EVERY_NS  (10 * NS_PER_S) /* the next stacks fault the same pages in again */
 
 static void fail_provider(struct subscriptions *subscriptions, const struct provider *provider,
 			  int error, const char *message)
@@ -66,7 +67,14 @@ static void periodic_check(struct subscriptions *subscriptions)
 	SUBSCRIPTION_FOREACH(subscription, &subscriptions->hardware.running)
 		send_periodic_records(subscription, monotonic_ns());
 	task_watch_update(&subscriptions->hardware.watch);
-	/* free() alone keeps the pages of a past backlog, and of the kernel's BTF, for good. */
+}
+
+/* free() alone keeps the pages of a past backlog, and of the kernel's BTF, for good. */
+static void trim_heap(struct subscriptions *subscriptions, uint64_t now, uint64_t interval)
+{
+	if (now - subscriptions->trimmed_at < interval)
+		return;
+	subscriptions->trimmed_at = now;
 	(void)malloc_trim(0);
 }
 
@@ -236,23 +244,35 @@ static uint64_t drain_interval_of(const struct subscription *subscription)
 	return DRAIN_EVERY_NS;
 }
 
+static uint64_t shortest_drain_interval(const struct hardware *hardware)
+{
+	uint64_t shortest = LIST_EMPTY(&hardware->stopped) ? CHECK_EVERY_NS : DRAIN_EVERY_NS;
+
+	SUBSCRIPTION_FOREACH(subscription, &hardware->running)
+		shortest = MIN(shortest, drain_interval_of(subscription));
+	return shortest;
+}
+
 /* Delivers what has come, does what is due, and sets the timer for the next time. */
 static void drain(struct subscriptions *subscriptions)
 {
 	uint64_t now = monotonic_ns();
-	uint64_t next = now + (LIST_EMPTY(&subscriptions->hardware.stopped) ? CHECK_EVERY_NS
-									    : DRAIN_EVERY_NS);
+	uint64_t interval = shortest_drain_interval(&subscriptions->hardware);
+	bool is_slow = interval >= SLOW_DRAIN_EVERY_NS;
 
 	hardware_drain(&subscriptions->hardware);
+	if (is_slow)
+		call_stacks_run_if_due(&subscriptions->hardware.delivery.stacks);
+	else
+		call_stacks_run(&subscriptions->hardware.delivery.stacks);
 	SUBSCRIPTION_FOREACH(subscription, &subscriptions->hardware.running)
 		follow_tasks(&subscriptions->hardware, subscription, now);
 	if (now >= subscriptions->check_at) {
 		subscriptions->check_at = now + CHECK_EVERY_NS;
 		periodic_check(subscriptions);
+		trim_heap(subscriptions, now, is_slow ? SLOW_TRIM_EVERY_NS : 0);
 	}
-	SUBSCRIPTION_FOREACH(subscription, &subscriptions->hardware.running)
-		next = MIN(next, now + drain_interval_of(subscription));
-	arm_timer(subscriptions->drain_timer, next);
+	arm_timer(subscriptions->drain_timer, now + interval);
 	subscriptions_reap(subscriptions);
 }
 

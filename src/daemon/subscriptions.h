@@ -10,7 +10,7 @@ struct subscriptions {
 	bool stuck; /* some poller has stopped answering */
 
 	sd_event_source *drain_timer, *lookups, *wake_sources[MAX_PROVIDERS];
-	uint64_t check_at;
+	uint64_t check_at, trimmed_at;
 };
 
 /* @send must send every outbox, and may not call back. */

@@ -90,6 +90,20 @@ def test_later_pieces_have_the_names_that_a_first_one_would(folder):
     assert "do_syscall_64" in last.read_text()
 
 
+@needs_root
+def test_stacks_that_are_gathered_at_a_low_rate_come_whole(start_daemon, start, folder):
+    """The daemon takes a process that was there before it for an old one."""
+    program = start(build(folder / "spin"), "plain")
+    flags = ["--source", "clock", "--call-graph", "--pid", program.pid, "--no-names"]
+    flags += ["--rate", 20, "--rotate", "1s", "--duration", "3.5", "-o", folder / "app.jsonl"]
+    ibsctl("--socket", start_daemon("kernel").path, "record", *flags)
+
+    pieces = [read_whole(piece, "clock") for piece in pieces_in(folder)]
+    assert pieces[-1][-1]["lost"] == 0 and any(piece[-1]["samples"] for piece in pieces[1:-1])
+    samples = [record for piece in pieces for record in piece if record["type"] == "clock"]
+    assert all(sample["stack"] and "stack_truncated" not in sample for sample in samples)
+
+
 def test_keep_deletes_the_oldest_pieces_and_nothing_else(folder):
     strangers = ["app.jsonl", "app-old.jsonl", "app-20200101T000000.000Z.jsonl.bak", "other.jsonl"]
     earlier, from_a_fast_clock = "app-20200101T000000.000Z.jsonl", "app-29990101T000000.007Z.jsonl"
