@@ -18,8 +18,8 @@ struct gzip *gzip_new(struct output *output)
 	struct gzip *gzip = g_new0(struct gzip, 1);
 
 	gzip->output = output;
-	if (deflateInit2(&gzip->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
-			 MAX_WBITS + WITH_GZIP_HEADER, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+	if (deflateInit2(&gzip->stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + WITH_GZIP_HEADER,
+			 MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
 		g_error("out of memory");
 	return gzip;
 }
