@@ -15,7 +15,7 @@
 
 /* At the rates of continuous profiling, waking up would cost more than the samples do. */
 #define SLOW_RATE           100U
-#define SLOW_DRAIN_EVERY_NS (200 * NS_PER_MS)
+#define SLOW_DRAIN_EVERY_NS (400 * NS_PER_MS)
 #define SLOW_TRIM_EVERY_NS  (10 * NS_PER_S) /* the next stacks fault the same pages in again */
 
 static void fail_provider(struct subscriptions *subscriptions, const struct provider *provider,

@@ -22,6 +22,12 @@
 #define MIN_RING_PAGES  8U
 #define MAX_RING_PAGES  1024U
 
+/*
+ * The kernel wakes the daemon for every half ring that it writes, which at a low rate with stacks
+ * is most of the daemon's cost. Many CPUs share those wake-ups. A few get rings of half a second.
+ */
+#define STACK_RING_BYTES_IN_ALL (16U * 1024U * 1024U)
+
 #define TYPICAL_SAMPLE_BYTES 128U
 #define TYPICAL_STACK_BYTES  (UNWIND_STACK_BYTES + 512U) /* the record has room for all of it */
 
@@ -79,7 +85,9 @@ static size_t ring_pages_for(const struct event_plan *plan, bool is_privileged)
 				(plan->setting.call_graph ? TYPICAL_STACK_BYTES : 0) +
 				source_of(plan->source)->perf->sample_bytes;
 	uint64_t second = plan->samples_per_second * sample_bytes;
-	uint64_t bytes = MAX(MIN(second, PERF_RING_BYTES), second / 4);
+	uint64_t share =
+		plan->setting.call_graph ? STACK_RING_BYTES_IN_ALL / (unsigned)get_nprocs() : 0;
+	uint64_t bytes = MAX(MIN(second, PERF_RING_BYTES), MAX(MIN(second / 2, share), second / 4));
 	size_t pages = least_ring_pages(plan), most = most_ring_pages(is_privileged);
 
 	while (2 * pages <= most && pages * (size_t)getpagesize() < bytes)
