@@ -209,8 +209,8 @@ def test_jit_names_are_stored_with_their_times(tmp_path, recorder):
     recorded.send(*({**record, "pid": pid, "root": str(root)} for record in maps))
     recorded.end(*({**record, "pid": pid} for record in samples))
     shutil.rmtree(root)
-    expected = ["[anon]+0x7000", "from the map", "last", "new", "old", "old"]
-    assert named_samples(recorded.text()) == [(name, 1) for name in expected]
+    expected = [("[anon]+0x7000", 1), ("from the map", 1), ("last", 1), ("new", 1), ("old", 2)]
+    assert named_samples(recorded.text()) == expected
     assert "never sampled" not in recorded.text()
 
 

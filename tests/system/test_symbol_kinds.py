@@ -202,8 +202,8 @@ def test_jitdump_names_the_code_that_was_there_at_the_time(tmp_path):
     dump = tmp_path / f"jit-{PID}.dump"
     dump.write_bytes(jitdump()[:-3])
     text = recording(jitdump_samples(), [mapping(0x9000, 0xA000, dump), JIT_CODE])
-    expected = ["[anon]+0x7000", "[anon]+0x7200", "new", "old", "old"]
-    assert named_samples(text) == [(name, 1) for name in expected]
+    expected = [("[anon]+0x7000", 1), ("[anon]+0x7200", 1), ("new", 1), ("old", 2)]
+    assert named_samples(text) == expected
 
 
 @pytest.mark.parametrize(
