@@ -123,10 +123,13 @@ static int on_subscription_timer(sd_event_source *timer, uint64_t usec UNUSED, v
 		    subscription->intervals >= subscription->request.count)
 			subscription_finish(subscription, "count");
 	}
-	if (monotonic_ns() >= deadline_of(subscription))
+	if (monotonic_ns() >= deadline_of(subscription)) {
 		subscription_finish(subscription, "duration");
-	else if (subscription->request.rotate_ns)
+	} else if (subscription->request.rotate_ns) {
+		/* The piece's coverage would lack the samples that are still in the rings. */
+		hardware_drain(&subscriptions->hardware);
 		subscription_rotate(subscription, warning_for(subscription));
+	}
 	/* Its last interval has been sent, and the short time until it stops starts no new one. */
 	subscription->counting &= !subscription->ending;
 	arm_timer(timer, next_event_of(subscription));

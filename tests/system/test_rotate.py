@@ -104,6 +104,17 @@ def test_stacks_that_are_gathered_at_a_low_rate_come_whole(start_daemon, start, 
     assert all(sample["stack"] and "stack_truncated" not in sample for sample in samples)
 
 
+@needs_root
+def test_samples_at_a_low_rate_are_in_the_piece_whose_coverage_needs_them(folder):
+    flags = ["--source", "clock", "--rate", 99, "--rotate", "200ms", "-o", folder / "app.jsonl"]
+    spin = [build(folder / "spin"), "plain", 2000]
+    ibsctl("--backend", "kernel", "record", "--no-names", *flags, "--", *spin)
+
+    pieces = [read_whole(piece, "clock") for piece in pieces_in(folder)]
+    late = [r["time"] < piece[1]["time"] for piece in pieces for r in piece if r["type"] == "clock"]
+    assert len(pieces) >= 5 and sum(late) < len(late) / 4
+
+
 def test_keep_deletes_the_oldest_pieces_and_nothing_else(folder):
     strangers = ["app.jsonl", "app-old.jsonl", "app-20200101T000000.000Z.jsonl.bak", "other.jsonl"]
     earlier, from_a_fast_clock = "app-20200101T000000.000Z.jsonl", "app-29990101T000000.007Z.jsonl"

@@ -85,11 +85,14 @@ static size_t ring_pages_for(const struct event_plan *plan, bool is_privileged)
 				(plan->setting.call_graph ? TYPICAL_STACK_BYTES : 0) +
 				source_of(plan->source)->perf->sample_bytes;
 	uint64_t second = plan->samples_per_second * sample_bytes;
-	uint64_t share =
-		plan->setting.call_graph ? STACK_RING_BYTES_IN_ALL / (unsigned)get_nprocs() : 0;
-	uint64_t bytes = MAX(MIN(second, PERF_RING_BYTES), MAX(MIN(second / 2, share), second / 4));
+	uint64_t bytes = MAX(MIN(second, PERF_RING_BYTES), second / 4);
 	size_t pages = least_ring_pages(plan), most = most_ring_pages(is_privileged);
 
+	if (plan->setting.call_graph) {
+		uint64_t share = STACK_RING_BYTES_IN_ALL / (unsigned)get_nprocs();
+
+		bytes = MAX(bytes, MIN(second / 2, share));
+	}
 	while (2 * pages <= most && pages * (size_t)getpagesize() < bytes)
 		pages *= 2;
 	return pages;
