@@ -1,7 +1,7 @@
 /* A recording reads the same however it is cut into pieces, and what is read can be written. */
 #include "fuzz.h"
 
-#include "format/reader.h"
+#include "../unit/report/pieces.h"
 
 static int take_sample(const struct sample *sample, void *text, struct reason *why UNUSED)
 {
@@ -29,7 +29,7 @@ static int take_other(const char *type, json_t *record, void *text, struct reaso
 }
 
 /* All that the reader has to say, its verdict included. */
-static GString *read_in_pieces(const char *data, size_t size, size_t piece)
+static GString *transcript_of(const char *data, size_t size, size_t piece)
 {
 	static const struct record_handlers handlers = {
 		.sample = take_sample, .map = take_map, .symbol = take_symbol, .other = take_other
@@ -39,12 +39,8 @@ static GString *read_in_pieces(const char *data, size_t size, size_t piece)
 	struct record_parser *parser = record_parser_new(&handlers, text);
 	struct reason why = { 0 };
 	bool cut_short = false;
-	int r = 0;
+	int r = read_in_pieces(parser, data, size, piece, &cut_short, &why);
 
-	for (size_t done = 0; r == 0 && done < size; done += piece)
-		r = record_parser_feed(parser, data + done, MIN(piece, size - done), &why);
-	if (r == 0)
-		r = record_parser_finish(parser, &cut_short, &why);
 	assert_explained(r, &why);
 	g_string_append_printf(text, "%d %d %s", r, cut_short, r < 0 ? why.text : "");
 	return text;
@@ -52,8 +48,8 @@ static GString *read_in_pieces(const char *data, size_t size, size_t piece)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	g_autoptr(GString) whole = read_in_pieces((const char *)data, size, size);
-	g_autoptr(GString) pieces = read_in_pieces((const char *)data, size, 1 + size % 61);
+	g_autoptr(GString) whole = transcript_of((const char *)data, size, size);
+	g_autoptr(GString) pieces = transcript_of((const char *)data, size, 1 + size % 61);
 
 	g_assert_cmpstr(whole->str, ==, pieces->str);
 	return 0;

@@ -5,6 +5,7 @@
 #include "format/fields.h"
 #include "format/reader/direct.h"
 #include "format/writer.h"
+#include "pieces.h"
 #include "test.h"
 
 #define SAMPLES 2000U
@@ -302,12 +303,8 @@ static char *verdict_on(const char *text, size_t size, size_t piece)
 	struct record_parser *parser = record_parser_new(&none, NULL);
 	struct reason why = { 0 };
 	bool cut_short = false;
-	int r = 0;
+	int r = read_in_pieces(parser, text, size, piece, &cut_short, &why);
 
-	for (size_t done = 0; r == 0 && done < size; done += piece)
-		r = record_parser_feed(parser, text + done, MIN(piece, size - done), &why);
-	if (r == 0)
-		r = record_parser_finish(parser, &cut_short, &why);
 	return g_strdup(r < 0 ? why.text : cut_short ? "cut short" : "whole");
 }
 
