@@ -238,7 +238,7 @@ const struct symbol *object_intern_symbol(struct object_state *state, struct sym
 	return symbol;
 }
 
-const struct symbol *object_symbol_of(struct object_state *state, struct symtab_entry *entry)
+static const struct symbol *symbol_of(struct object_state *state, struct symtab_entry *entry)
 {
 	if (!entry || entry->symbol)
 		return entry ? entry->symbol : NULL;
@@ -260,7 +260,7 @@ const struct symbol *object_symbol_of(struct object_state *state, struct symtab_
 
 const struct symbol *object_jit_symbol_of(struct object_state *state, struct symtab_entry *entry)
 {
-	struct symbol *symbol = (struct symbol *)object_symbol_of(state, entry);
+	struct symbol *symbol = (struct symbol *)symbol_of(state, entry);
 
 	if (!symbol || symbol->first_copy)
 		return symbol;
@@ -275,7 +275,7 @@ const struct symbol *object_jit_symbol_of(struct object_state *state, struct sym
 static const struct symbol *find_in(struct object_state *state, struct symtab *symtab,
 				    uint64_t address, struct address_span *span)
 {
-	return symtab ? object_symbol_of(state, symtab_find(symtab, address, span)) : NULL;
+	return symtab ? symbol_of(state, symtab_find(symtab, address, span)) : NULL;
 }
 
 static const struct symbol *find_named(struct object_state *state, uint64_t address,
@@ -321,7 +321,7 @@ static const struct symbol *inlined_function(struct object_state *state, const c
 	struct symtab_entry *called = symtab_find_name(elf_names_symbols(state->names), name);
 
 	if (called)
-		return object_symbol_of(state, called);
+		return symbol_of(state, called);
 	return object_intern_symbol(
 		state, (struct symbol){ .linkage_name = name, .object = &state->object });
 }

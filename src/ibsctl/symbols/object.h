@@ -60,9 +60,7 @@ const struct segments *object_segments(struct object_state *state);
 
 /* The one symbol like @wanted, whose texts are copied. It need not have a readable name yet. */
 const struct symbol *object_intern_symbol(struct object_state *state, struct symbol wanted);
-/* The same for @entry, which may be NULL, or be of a JIT compiler's table. */
-const struct symbol *object_symbol_of(struct object_state *state, struct symtab_entry *entry);
-/* The same for JIT code, in which all functions of one name are copies of one. */
+/* The same for @entry of a JIT table, which may be NULL. Entries of one name are copies. */
 const struct symbol *object_jit_symbol_of(struct object_state *state, struct symtab_entry *entry);
 /* The object for a module of the kernel, or the kernel itself for NULL. */
 const struct object *object_module_named(struct object_state *kernel, const char *name);
