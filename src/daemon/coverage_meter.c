@@ -162,11 +162,14 @@ struct coverage_interval coverage_meter_account(struct coverage_meter *meter, do
 	/* The account lacks what a privileged exec ran, and what ended before a reading. */
 	if (meter->weights_are_time)
 		cpu_ns = MAX(cpu_ns - uncertainty_of(meter), meter->wanted_ns);
-	return (struct coverage_interval){
+
+	struct coverage_interval interval = {
 		.cpu_ns = unsent(&meter->sent_cpu_ns, cpu_ns),
 		.sampled_ns = unsent(&meter->sent_sampled_ns, sampled_ns),
-		.burst_ns = burst_ns,
 	};
+	/* A held sample counts as of a burst before it is known whether it will be dropped. */
+	interval.burst_ns = MIN(burst_ns, interval.sampled_ns);
+	return interval;
 }
 
 struct coverage_interval coverage_meter_advance(struct coverage_meter *meter, uint64_t now)

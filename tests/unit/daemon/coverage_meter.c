@@ -42,6 +42,19 @@ TEST(time_in_other_modes_is_not_asked_for)
 	assert_float_equal(coverage_of(half_seen, true, 1, 250), 0.5, 1e-6);
 }
 
+TEST(bursts_are_a_part_of_what_was_delivered)
+{
+	/* Three quarters were held for their stacks, and then dropped. */
+	struct coverage_meter coverage = {
+		.weights = { .wanted = 800, .delivered = 200, .in_bursts = 800 },
+		.weights_are_time = true,
+	};
+	struct coverage_interval interval = coverage_meter_account(&coverage, 800, 1);
+
+	assert_int_equal(interval.sampled_ns, 200);
+	assert_int_equal(interval.burst_ns, 200);
+}
+
 TEST(time_without_any_sample_is_uncovered)
 {
 	assert_float_equal(coverage_of((struct coverage_weights){ 0 }, true, 1, 1000), 0, 1e-6);
@@ -74,6 +87,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cycles_cover_the_time_that_was_armed_and_delivered),
 		cmocka_unit_test(time_in_other_modes_is_not_asked_for),
+		cmocka_unit_test(bursts_are_a_part_of_what_was_delivered),
 		cmocka_unit_test(time_without_any_sample_is_uncovered),
 		cmocka_unit_test(throttled_time_is_not_armed),
 	};
