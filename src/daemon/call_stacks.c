@@ -134,9 +134,9 @@ bool pending_stack_result(const struct pending_stack *pending, struct sample *sa
 	return unwind_job_is_done(pending->job) || monotonic_ns() > pending->deadline;
 }
 
-void call_stacks_run(struct call_stacks *stacks)
+void call_stacks_run(struct call_stacks *stacks, bool may_gather)
 {
-	if (!stacks->unwinder)
+	if (!stacks->unwinder || (may_gather && monotonic_ns() < stacks->due))
 		return;
 	for (unsigned i = stacks->unsubmitted->len; i-- > 0;) {
 		if (!has_mappings(stacks->unsubmitted->pdata[i]))
@@ -154,18 +154,12 @@ void call_stacks_run(struct call_stacks *stacks)
 	}
 }
 
-void call_stacks_run_if_due(struct call_stacks *stacks)
-{
-	if (monotonic_ns() >= stacks->due)
-		call_stacks_run(stacks);
-}
-
 static int on_answers(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
 		      void *userdata)
 {
 	struct call_stacks *stacks = userdata;
 
-	call_stacks_run(stacks);
+	call_stacks_run(stacks, false);
 	stacks->on_progress(stacks->userdata);
 	return 0;
 }

@@ -22,10 +22,8 @@ struct call_stacks {
 
 /* Turning it off ends the helpers, and lets go of all processes. */
 void call_stacks_enable(struct call_stacks *stacks, bool enabled);
-/* After each drain. */
-void call_stacks_run(struct call_stacks *stacks);
-/* Instead, where no client is in a hurry: it may gather the stacks of several drains. */
-void call_stacks_run_if_due(struct call_stacks *stacks);
+/* After each drain. With @may_gather it may leave the stacks for a later one. */
+void call_stacks_run(struct call_stacks *stacks, bool may_gather);
 
 /* The stack of one sample, while it is being unwound. */
 struct pending_stack;

@@ -32,13 +32,14 @@ static void drain_provider(struct hardware *hardware, struct provider *provider)
 	provider->ops->drain(provider, delivery_take, &hardware->delivery);
 }
 
-void hardware_drain(struct hardware *hardware)
+void hardware_drain(struct hardware *hardware, bool may_gather)
 {
 	if (hardware->delivery.tasks && LIST_EMPTY(&hardware->running))
 		tasks_update(hardware->delivery.tasks);
 	for (size_t i = 0; i < hardware->providers->count; i++)
 		if (hardware_uses(hardware, hardware->providers->list[i]))
 			drain_provider(hardware, hardware->providers->list[i]);
+	call_stacks_run(&hardware->delivery.stacks, may_gather);
 }
 
 void hardware_read_counters(struct hardware *hardware, struct subscription *subscription)
@@ -122,8 +123,7 @@ static void stop_group(struct hardware *hardware, const GPtrArray *group)
 	GROUP_FOREACH(subscription, group)
 		subscription->provider->ops->stop(subscription->provider,
 						  &subscription->source_request);
-	hardware_drain(hardware);
-	call_stacks_run(&hardware->delivery.stacks);
+	hardware_drain(hardware, false);
 	GROUP_FOREACH(subscription, group) {
 		LIST_REMOVE(subscription, link);
 		if (subscription->counting)

@@ -27,8 +27,11 @@ int hardware_start(struct hardware *hardware, struct subscription *subscription,
 void hardware_reap(struct hardware *hardware);
 
 bool hardware_uses(const struct hardware *hardware, const struct provider *provider);
-/* Delivers what every provider that is in use has taken. */
-void hardware_drain(struct hardware *hardware);
+/*
+ * Delivers what every provider that is in use has taken, and has the stacks unwound. @may_gather
+ * says that no client is in a hurry, so that the stacks of several drains can be unwound together.
+ */
+void hardware_drain(struct hardware *hardware, bool may_gather);
 /* Delivers all that has been counted for @subscription up to now. */
 void hardware_read_counters(struct hardware *hardware, struct subscription *subscription);
 /* Passes over what was counted before now, and counts from here. */

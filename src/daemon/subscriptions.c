@@ -127,7 +127,7 @@ static int on_subscription_timer(sd_event_source *timer, uint64_t usec UNUSED, v
 		subscription_finish(subscription, "duration");
 	} else if (subscription->request.rotate_ns) {
 		/* The piece's coverage would lack the samples that are still in the rings. */
-		hardware_drain(&subscriptions->hardware);
+		hardware_drain(&subscriptions->hardware, false);
 		subscription_rotate(subscription, warning_for(subscription));
 	}
 	/* Its last interval has been sent, and the short time until it stops starts no new one. */
@@ -263,11 +263,7 @@ static void drain(struct subscriptions *subscriptions)
 	uint64_t interval = shortest_drain_interval(&subscriptions->hardware);
 	bool is_slow = interval >= SLOW_DRAIN_EVERY_NS;
 
-	hardware_drain(&subscriptions->hardware);
-	if (is_slow)
-		call_stacks_run_if_due(&subscriptions->hardware.delivery.stacks);
-	else
-		call_stacks_run(&subscriptions->hardware.delivery.stacks);
+	hardware_drain(&subscriptions->hardware, is_slow);
 	SUBSCRIPTION_FOREACH(subscription, &subscriptions->hardware.running)
 		follow_tasks(&subscriptions->hardware, subscription, now);
 	if (now >= subscriptions->check_at) {
