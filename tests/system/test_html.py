@@ -394,6 +394,14 @@ def test_pauses_are_marked_where_they_were(browser, show):
     assert "paused for 0.50 s" in browser.texts(".notes")[0]
 
 
+@pytest.mark.parametrize("time, shown, tone", [(9499, "94.9", "warning"), (9500, "95.0", "good")])
+def test_coverage_reads_as_good_only_if_it_is(browser, show, time, shown, tone):
+    coverage = {"type": "coverage", "source": "ibs-op", "time": 2 * SECOND, "interval_ns": SECOND,
+                "cpu_time": 10000, "sampled_time": time}
+    show(recording([sample(ALPHA, time=SECOND), coverage]))
+    assert browser.texts(f'.{tone}[data-fact="Coverage"] dd') == [f"{shown}%"]
+
+
 def test_hostile_names_stay_text(browser, show):
     name = "</script><img src=x onerror=alert(1)><!-- \"'&amp; ${x} `y`"
     names = [mapping(CODE, CODE + 0x1000, f"[{name}]"), NAMES[1], symbol(name, DATA),

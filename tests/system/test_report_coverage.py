@@ -50,7 +50,8 @@ def test_coverage_just_short_of_good_is_not_rounded_up_to_it():
     text = whole([sample(ALPHA), coverage(1, 1, 0.9499)])
     (note,) = notes(text)
     assert note.startswith("Coverage is only 94.9%")
-    assert "coverage 94.9%" in ibsctl("report", "functions", input=text).stdout
+    assert "lost, coverage 94.9%" in ibsctl("report", "functions", input=text).stdout
+    assert report("functions", text)["coverage"] == pytest.approx(0.9499)
 
 
 def test_a_run_of_a_few_samples_is_told_to_be_too_short():

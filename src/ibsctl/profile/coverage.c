@@ -253,11 +253,12 @@ double coverage_share(const struct coverage *coverage, enum source_id source)
 
 	if (coverage->sources[source].unknown || counts->cpu_time_ns == 0)
 		return -1;
+	return MIN(1, counts->sampled_time_ns / counts->cpu_time_ns);
+}
 
-	double share = MIN(1, counts->sampled_time_ns / counts->cpu_time_ns);
-
-	/* Printed to a tenth of a percent, 94.96% would read as the very limit that it misses. */
-	return share < GOOD_COVERAGE ? MIN(share, GOOD_COVERAGE - 0.001) : share;
+double coverage_percent(double share)
+{
+	return 100 * (share < GOOD_COVERAGE ? MIN(share, GOOD_COVERAGE - 0.001) : share);
 }
 
 uint64_t coverage_lost(const struct coverage *coverage, enum source_id source)
@@ -332,12 +333,12 @@ static void note_low_coverage(json_t *notes, double share, double cpu_time_ns)
 		add_note(notes,
 			 "There was only %.1f ms of CPU time to sample, and coverage is %.1f%% of "
 			 "it. Give the program more work, or record for longer.",
-			 cpu_time_ns / (double)NS_PER_MS, 100 * share);
+			 cpu_time_ns / (double)NS_PER_MS, coverage_percent(share));
 	else
 		add_note(notes,
 			 "Coverage is only %.1f%% of the %.2f s of CPU time that was asked for, so "
 			 "shares may be skewed.",
-			 100 * share, cpu_time_ns / (double)NS_PER_S);
+			 coverage_percent(share), cpu_time_ns / (double)NS_PER_S);
 }
 
 static void note_bursts(json_t *notes, const struct coverage_counts *counts)
@@ -386,10 +387,11 @@ static char *clause_of(const char *sentence)
 void coverage_log(const struct coverage *coverage, enum source_id source, uint64_t now_ns)
 {
 	json_auto_t *notes = coverage_notes(coverage, source, now_ns);
+	double share = coverage_share(coverage, source);
 
-	if (coverage_share(coverage, source) >= GOOD_COVERAGE)
+	if (share >= GOOD_COVERAGE)
 		log_line("coverage is %.1f%% of the CPU time that was asked for",
-			 100 * coverage_share(coverage, source));
+			 coverage_percent(share));
 	for (size_t i = 0; i < json_array_size(notes); i++) {
 		g_autofree char *clause = clause_of(json_string_value(json_array_get(notes, i)));
 

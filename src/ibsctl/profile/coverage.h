@@ -37,6 +37,8 @@ void coverage_add_line(struct coverage *coverage, const char *line, size_t lengt
 
 /* From 0 to 1; negative if it is unknown. */
 double coverage_share(const struct coverage *coverage, enum source_id source);
+/* For printing with one decimal, where 94.96% must not read as the limit that it misses. */
+double coverage_percent(double share);
 uint64_t coverage_lost(const struct coverage *coverage, enum source_id source);
 
 /*

@@ -100,9 +100,9 @@ void heading_print(const json_t *result, struct page *page)
 	const char *event = json_text_at(result, "event", "");
 	const json_t *coverage = json_object_get(result, "coverage");
 	const json_t *notes = json_object_get(result, "notes");
+	double percent = coverage_percent(json_number_value(coverage));
 	g_autofree char *covered =
-		coverage ? g_strdup_printf(", coverage %.1f%%", 100 * json_number_value(coverage))
-			 : g_strdup("");
+		coverage ? g_strdup_printf(", coverage %.1f%%", percent) : g_strdup("");
 
 	page_paragraph(page, "%s%s%s%s%s, origin %s, %.1f s%s", processor, *processor ? ": " : "",
 		       json_text_at(result, "source", ""), *event ? " " : "", event,

@@ -29,7 +29,10 @@ export function isSimulated(result) {
 function coverageFact({ coverage }) {
   if (coverage === undefined)
     return fact("Coverage", "unknown");
-  return fact("Coverage", percent(coverage), coverage < GOOD_COVERAGE ? "warning" : "good");
+  if (coverage >= GOOD_COVERAGE)
+    return fact("Coverage", percent(coverage), "good");
+  // As coverage_percent() in profile/coverage.h: 94.96% must not read as 95.0%.
+  return fact("Coverage", percent(Math.min(coverage, GOOD_COVERAGE - 0.001)), "warning");
 }
 
 /** @param {Row} result */
